@@ -1,0 +1,45 @@
+"""What the three commands share."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from huegen.errors import HuegenError, require
+
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override one setting; may be repeated."),
+]
+
+
+def new_app(description: str) -> typer.Typer:
+    # Without markup, since help texts hold brackets; and a traceback must not print users' arrays.
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def report_failure(error: HuegenError) -> None:
+    typer.echo(f"error: {error}", err=True)
+
+
+def run_app(app: typer.Typer) -> None:
+    try:
+        app()
+    except HuegenError as error:
+        report_failure(error)
+        sys.exit(1)
+
+
+def parse_overrides(pairs: list[str] | None) -> dict[str, object]:
+    overrides: dict[str, object] = {}
+    for pair in pairs or []:
+        key, sign, value = pair.partition("=")
+        require(bool(sign), f"--set takes KEY=VALUE, got {pair!r}.")
+        overrides[key.strip()] = value.split(",") if "," in value else value.strip()
+    return overrides

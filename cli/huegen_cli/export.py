@@ -1,0 +1,91 @@
+"""gen-export."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from huegen.backends import PRECISIONS, WrongResultError
+from huegen.errors import BackendError, import_extra, require, require_choice
+from huegen.files import atomic_path
+from huegen.modelfile import ModelFile, is_onnx, read_model
+from huegen.probe import Case
+from huegen_cli.app import SetOption, new_app, parse_overrides, run_app
+
+app = new_app("Export a model.")
+
+
+@app.command(no_args_is_help=True)
+def export(
+    source: Annotated[
+        Path, typer.Argument(help="A run folder, a checkpoint (ours or a release's) or a model.")
+    ],
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="The fp32 model, ending in .onnx.")] = None,
+    engine: Annotated[str | None, typer.Option(help="Also build a TensorRT engine: fp16 or fp32.")] = None,
+    pairs: SetOption = None,
+    device: Annotated[str, typer.Option(help="The GPU to build the engine for.")] = "cuda",
+) -> None:
+    """Write one verified ONNX file, and optionally a TensorRT engine beside it."""
+    if engine is not None:
+        require_choice("--engine", engine, PRECISIONS)
+    require(out is None or out.suffix.lower() == ".onnx", f"{out}: the model's name must end in .onnx.")
+    cases: list[Case] = []
+    if is_onnx(source):
+        require(
+            not pairs, f"{source}: is exported already, so --set cannot change it. Export the checkpoint."
+        )
+        require(bool(engine or out), f"{source}: is exported already. Add --engine fp16 to build its engine.")
+        file = read_model(source)
+        if out and out.resolve() != source.resolve():
+            with atomic_path(out) as draft:
+                file.graph.write(draft)
+            typer.echo(out)
+    else:
+        require(source.exists(), f"{source}: there is no such checkpoint or model. Check the path.")
+        require(out is not None, "name the model to write with -o MODEL.onnx.")
+        assert out is not None
+        require(out.resolve() != source.resolve(), f"{out}: is the source. Choose another output.")
+        cases = _export_checkpoint(source, out, parse_overrides(pairs))
+    if engine:
+        _add_engine(read_model(out or source), engine, device, cases)
+
+
+def _export_checkpoint(source: Path, out: Path, overrides: dict[str, object]) -> list[Case]:
+    import_extra("onnxscript", "train", f"{source}: exporting a checkpoint")
+    exporting = import_extra("huegen_export.exporting", "train", f"{source}: exporting a checkpoint")
+    from huegen_train.sources import load_trained
+
+    trained = load_trained(source, overrides)
+    typer.echo(f"{trained.file}: {trained.family}")
+    for key, value in trained.assumed.items():
+        typer.echo(f"  {key} = {value}" + ("" if key in overrides else " (assumed; --set overrides it)"))
+    checks, cases = exporting.export(trained, out)
+    for check in checks:
+        typer.echo(f"  {check.backend} against PyTorch at batch {check.batch}: {check.agreement}")
+    typer.echo(out)
+    return list(cases)
+
+
+def _add_engine(file: ModelFile, precision: str, device: str, cases: list[Case]) -> None:
+    from huegen_export.engines import write_engine, write_half_graph
+
+    if precision == "fp16":
+        path, agreement = write_half_graph(file)
+        typer.echo(f"  fp16 graph against PyTorch: {agreement}\n{path}")
+    try:
+        built = write_engine(file, precision, device, cases)
+    except WrongResultError:
+        raise
+    except BackendError as error:
+        command = shlex.join(["gen-export", file.path.name, "--engine", precision])
+        raise BackendError(
+            f"no engine was built: {error}\n"
+            f"To finish, copy {file.path} to a machine with the GPU and TensorRT (no PyTorch needed) and run:\n  {command}"
+        ) from error
+    typer.echo(f"  engine against PyTorch: {built.agreement}")
+    typer.echo(f"  {built.milliseconds:.2f} ms a picture on {built.gpu}, transfers included\n{built.path}")
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,26 @@
+// Compiled once for each instruction set, into the namespace that HUEGEN_ISA names.
+#include "cpu/conv_direct.h"
+#include "cpu/conv_enlarging.h"
+#include "cpu/conv_winograd.h"
+#include "cpu/maps.h"
+#include "cpu/pictures.h"
+#include "cpu/vectors.h"
+#include "operator_list.h"
+
+namespace huegen::cpu::HUEGEN_ISA {
+
+enum ConvAlgorithm { kDirect, kWinograd, kEnlarging };  // as in huegen/native/cpu.py
+
+inline void run(const Conv& op, int threads) {
+  switch (op.algorithm) {
+    case kWinograd: return conv_winograd(op, threads);
+    case kEnlarging: return conv_enlarging(op, threads);
+    default: return conv_direct(op, threads);
+  }
+}
+
+void run(const Operator& any, int threads) {
+  std::visit([threads](const auto& op) { run(op, threads); }, any);
+}
+
+}  // namespace huegen::cpu::HUEGEN_ISA

@@ -1,0 +1,112 @@
+// Block: 16 floats in as many registers as the instruction set needs. All that differs between
+// instruction sets is in this file.
+#pragma once
+
+#include "operators.h"
+
+#if defined(HUEGEN_ISA_avx512) || defined(HUEGEN_ISA_avx2)
+#include <immintrin.h>
+#elif defined(HUEGEN_ISA_neon)
+#include <arm_neon.h>
+#endif
+
+#ifdef _MSC_VER
+#define HUEGEN_FORCE_INLINE __forceinline
+#define HUEGEN_UNROLL
+#define HUEGEN_VECTORISE
+#define HUEGEN_PREFETCH(address) (void)(address)
+#else
+#define HUEGEN_FORCE_INLINE inline __attribute__((always_inline))
+#define HUEGEN_UNROLL _Pragma("GCC unroll 16")
+#define HUEGEN_VECTORISE _Pragma("omp simd")
+#define HUEGEN_PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#endif
+
+namespace huegen::cpu::HUEGEN_ISA {
+
+// kTileBlocks and kAccumulators size the matrix product's register tile, in blocks.
+// clang-format off
+#if defined(HUEGEN_ISA_avx512)
+using Vec = __m512;
+constexpr int kTileBlocks = 4, kAccumulators = 24;
+inline Vec load_vec(const float* p) { return _mm512_loadu_ps(p); }
+inline void store_vec(float* p, Vec v) { _mm512_storeu_ps(p, v); }
+inline Vec splat_vec(float v) { return _mm512_set1_ps(v); }
+inline Vec add(Vec a, Vec b) { return _mm512_add_ps(a, b); }
+inline Vec sub(Vec a, Vec b) { return _mm512_sub_ps(a, b); }
+inline Vec mul(Vec a, Vec b) { return _mm512_mul_ps(a, b); }
+inline Vec larger(Vec a, Vec b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+inline Vec fused(Vec a, Vec b, Vec c) { return _mm512_fmadd_ps(a, b, c); }
+#elif defined(HUEGEN_ISA_avx2)
+using Vec = __m256;
+constexpr int kTileBlocks = 1, kAccumulators = 6;
+inline Vec load_vec(const float* p) { return _mm256_loadu_ps(p); }
+inline void store_vec(float* p, Vec v) { _mm256_storeu_ps(p, v); }
+inline Vec splat_vec(float v) { return _mm256_set1_ps(v); }
+inline Vec add(Vec a, Vec b) { return _mm256_add_ps(a, b); }
+inline Vec sub(Vec a, Vec b) { return _mm256_sub_ps(a, b); }
+inline Vec mul(Vec a, Vec b) { return _mm256_mul_ps(a, b); }
+inline Vec larger(Vec a, Vec b) { return _mm256_max_ps(a, b); }
+inline Vec fused(Vec a, Vec b, Vec c) { return _mm256_fmadd_ps(a, b, c); }
+#elif defined(HUEGEN_ISA_neon)
+using Vec = float32x4_t;
+constexpr int kTileBlocks = 1, kAccumulators = 5;
+inline Vec load_vec(const float* p) { return vld1q_f32(p); }
+inline void store_vec(float* p, Vec v) { vst1q_f32(p, v); }
+inline Vec splat_vec(float v) { return vdupq_n_f32(v); }
+inline Vec add(Vec a, Vec b) { return vaddq_f32(a, b); }
+inline Vec sub(Vec a, Vec b) { return vsubq_f32(a, b); }
+inline Vec mul(Vec a, Vec b) { return vmulq_f32(a, b); }
+inline Vec larger(Vec a, Vec b) { return vmaxq_f32(a, b); }
+inline Vec fused(Vec a, Vec b, Vec c) { return vfmaq_f32(c, a, b); }
+#else
+using Vec = float;
+constexpr int kTileBlocks = 1, kAccumulators = 2;
+inline Vec load_vec(const float* p) { return *p; }
+inline void store_vec(float* p, Vec v) { *p = v; }
+inline Vec splat_vec(float v) { return v; }
+inline Vec add(Vec a, Vec b) { return a + b; }
+inline Vec sub(Vec a, Vec b) { return a - b; }
+inline Vec mul(Vec a, Vec b) { return a * b; }
+inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
+inline Vec fused(Vec a, Vec b, Vec c) { return a * b + c; }
+#endif
+// clang-format on
+
+constexpr int kLanes = sizeof(Vec) / sizeof(float), kVecs = kBlock / kLanes;
+
+struct Block {
+  Vec v[kVecs];
+};
+
+#define HUEGEN_EACH_VEC(expression)                  \
+  Block out;                                         \
+  HUEGEN_UNROLL                                      \
+  for (int i = 0; i < kVecs; ++i) out.v[i] = expression; \
+  return out
+
+HUEGEN_FORCE_INLINE Block load(const float* p) { HUEGEN_EACH_VEC(load_vec(p + i * kLanes)); }
+HUEGEN_FORCE_INLINE Block splat(float value) { HUEGEN_EACH_VEC(splat_vec(value)); }
+HUEGEN_FORCE_INLINE Block operator+(Block a, Block b) { HUEGEN_EACH_VEC(add(a.v[i], b.v[i])); }
+HUEGEN_FORCE_INLINE Block operator-(Block a, Block b) { HUEGEN_EACH_VEC(sub(a.v[i], b.v[i])); }
+HUEGEN_FORCE_INLINE Block operator*(Block a, Block b) { HUEGEN_EACH_VEC(mul(a.v[i], b.v[i])); }
+HUEGEN_FORCE_INLINE Block operator*(float a, Block b) { return splat(a) * b; }
+HUEGEN_FORCE_INLINE Block multiply_add(Block a, Block b, Block c) { HUEGEN_EACH_VEC(fused(a.v[i], b.v[i], c.v[i])); }
+HUEGEN_FORCE_INLINE Block multiply_add(float a, Block b, Block c) { return multiply_add(splat(a), b, c); }
+
+// For slopes in [0, 1]. A slope of 1 is no activation.
+HUEGEN_FORCE_INLINE Block leaky_relu(Block x, float slope) {
+  HUEGEN_EACH_VEC(larger(x.v[i], mul(x.v[i], splat_vec(slope))));
+}
+#undef HUEGEN_EACH_VEC
+
+HUEGEN_FORCE_INLINE void store(float* p, Block block) {
+  HUEGEN_UNROLL
+  for (int i = 0; i < kVecs; ++i) store_vec(p + i * kLanes, block.v[i]);
+}
+
+HUEGEN_FORCE_INLINE Block load_or(const float* p, size_t offset, float absent) {
+  return p ? load(p + offset) : splat(absent);
+}
+
+}  // namespace huegen::cpu::HUEGEN_ISA

@@ -1,0 +1,66 @@
+// Operators on vectors. Dense weights: [out_blocks, inputs padded to 16, 16 out].
+#pragma once
+
+#include <math.h>
+
+#include "cpu/gemm.h"
+#include "cpu/threads.h"
+
+namespace huegen::cpu::HUEGEN_ISA {
+
+inline float peak_of(const float* x, int count) {
+  float peak = kLeastPeak;
+  for (int i = 0; i < count; ++i) peak = greater(peak, fabsf(x[i]));
+  return peak;
+}
+
+inline void dense_blocks(const Dense& op, int first, int blocks) {
+  const int depth = ceil_div(op.inputs, kBlock);
+  const size_t stride = size_t(op.batch) * kBlock, w_stride = size_t(depth) * kSquare;
+  float* staged = scratch((depth + blocks) * stride);
+  float* sums = staged + depth * stride;
+  for (int b = 0; b < op.batch; ++b) {
+    const float* x = op.x + size_t(b) * op.x_stride;
+    for (int k = 0; k < depth; ++k) {
+      float* out = staged + k * stride + b * kBlock;
+      const int count = lesser(kBlock, op.inputs - k * kBlock);
+      store(out, count == kBlock ? load(x + k * kBlock) : splat(0));
+      for (int i = 0; i < count % kBlock; ++i) out[i] = x[k * kBlock + i];
+      if (op.scaled) store(out, load(out) * load(out));
+    }
+  }
+  multiply({staged, stride, op.weight + first * w_stride, w_stride, sums, stride, op.batch, depth, blocks});
+  for (int b = 0; b < op.batch; ++b) {
+    const float* x = op.x + size_t(b) * op.x_stride;
+    const float peak = op.scaled ? peak_of(x, op.inputs) : 1;
+    for (int n = 0; n < blocks; ++n) {
+      const float* sum = sums + n * stride + b * kBlock;
+      float* y = op.y + (size_t(b) * op.out_blocks + first + n) * kBlock;
+      if (op.scaled) {
+        for (int i = 0; i < kBlock; ++i) y[i] = peak / sqrtf(sum[i] + kDemodulationEpsilon);
+      } else {
+        store(y, leaky_relu(load(sum) + load_or(op.bias, (first + n) * kBlock, 0), op.slope));
+      }
+    }
+    if (op.scaled && first == 0) {
+      for (int i = 0; i < depth * kBlock; ++i) op.scaled[size_t(b) * depth * kBlock + i] = i < op.inputs ? x[i] / peak : 0;
+    }
+  }
+}
+
+inline void run(const DenseWave& wave, int threads) {
+  parallel_for(wave.count * threads, threads, [&](int index) {
+    const Dense& op = wave.layers[index / threads];
+    const int first = part_start(op.out_blocks, threads, index % threads);
+    const int end = part_start(op.out_blocks, threads, index % threads + 1);
+    if (first < end) dense_blocks(op, first, end - first);
+  });
+}
+
+inline void run(const Repeat& op, int) {
+  for (size_t row = 0; row < size_t(op.batch) * op.copies; ++row) {
+    for (int i = 0; i < op.width; ++i) op.y[row * op.width + i] = op.x[row / op.copies * op.x_stride + i];
+  }
+}
+
+}  // namespace huegen::cpu::HUEGEN_ISA

@@ -1,0 +1,120 @@
+// Operators on vectors. Dense weights: [outputs / 4, inputs padded to 16] quads of outputs.
+#include "cuda/elements.cuh"
+#include "cuda/launch.h"
+
+namespace huegen::cuda {
+namespace {
+
+constexpr int kThreads = 128, kWarps = kThreads / 32;
+constexpr int kInFlight = 4;  // loads that a thread has under way
+
+// Sums each of kCount values over the warp, in kCount shuffles rather than 5 kCount: at each step, the
+// lanes that trade keep different halves. Lane i is left with the total of value i * kCount / 32.
+template <int kCount, int kOffset = 16>
+__device__ __forceinline__ float scatter_sums(float* values) {
+  if constexpr (kOffset == 0) {
+    return values[0];
+  } else if constexpr (kCount == 1) {
+    values[0] += __shfl_xor_sync(~0u, values[0], kOffset);
+    return scatter_sums<1, kOffset / 2>(values);
+  } else {
+    const bool upper = threadIdx.x & kOffset;
+#pragma unroll
+    for (int i = 0; i < kCount / 2; ++i) {
+      const float low = values[i], high = values[i + kCount / 2];
+      values[i] = (upper ? high : low) + __shfl_xor_sync(~0u, upper ? low : high, kOffset);
+    }
+    return scatter_sums<kCount / 2, kOffset / 2>(values);
+  }
+}
+
+// A thread block computes four outputs of one layer for kBatch samples. Grid: (all layers' quads, batch / kBatch).
+template <int kBatch>
+__global__ void __launch_bounds__(kThreads) dense(const __grid_constant__ DenseWave wave) {
+  int layer = 0, quad = blockIdx.x;
+  for (; quad >= wave.layers[layer].out_blocks * 4; ++layer) quad -= wave.layers[layer].out_blocks * 4;
+  const Dense op = wave.layers[layer];
+  const int padded = ceil_div(op.inputs, kBlock) * kBlock, first = blockIdx.y * kBatch, lane = threadIdx.x % 32;
+  const int samples = lesser(kBatch, op.batch - first);
+  const float* x = op.x + size_t(first) * op.x_stride;
+
+  Quad weights[kInFlight];
+  const auto fetch = [&](int k) { return k < op.inputs ? load_quad(op.weight, size_t(quad) * padded + k) : Quad{}; };
+#pragma unroll
+  for (int i = 0; i < kInFlight; ++i) weights[i] = fetch(threadIdx.x + i * kThreads);
+  const float bias = op.bias ? op.bias[quad * 4 + lane % 4] : 0;
+  await_earlier_kernels();
+
+  float sums[kBatch * 4] = {}, peaks[kBatch] = {};
+  for (int start = threadIdx.x; start < op.inputs; start += kInFlight * kThreads) {
+#pragma unroll
+    for (int i = 0; i < kInFlight; ++i) {
+      const int k = start + i * kThreads;
+      const Quad weight = weights[i];
+      weights[i] = fetch(k + kInFlight * kThreads);
+#pragma unroll
+      for (int b = 0; b < kBatch; ++b) {
+        float value = k < op.inputs && b < samples ? x[b * op.x_stride + k] : 0;
+        peaks[b] = fmaxf(peaks[b], fabsf(value));
+        if (op.scaled) value *= value;
+        for (int c = 0; c < 4; ++c) sums[b * 4 + c] += value * weight.v[c];
+      }
+    }
+  }
+
+  __shared__ float warp_sums[kWarps][kBatch * 4], warp_peaks[kWarps][kBatch];
+  const float total = scatter_sums<kBatch * 4>(sums);
+  if (lane % (8 / kBatch) == 0) warp_sums[threadIdx.x / 32][lane / (8 / kBatch)] = total;
+  if (op.scaled) {
+#pragma unroll
+    for (int b = 0; b < kBatch; ++b) {
+      const float peak = across_warp(peaks[b], [](float a, float c) { return fmaxf(a, c); });
+      if (lane == 0) warp_peaks[threadIdx.x / 32][b] = peak;
+    }
+  }
+  __syncthreads();
+  const auto peak_of = [&](int b) {
+    float peak = kLeastPeak;
+    for (int warp = 0; warp < kWarps; ++warp) peak = fmaxf(peak, warp_peaks[warp][b]);
+    return peak;
+  };
+  if (int(threadIdx.x) < samples * 4) {
+    const int b = threadIdx.x / 4;
+    float sum = bias;
+    for (int warp = 0; warp < kWarps; ++warp) sum += warp_sums[warp][threadIdx.x];
+    op.y[((first + b) * op.out_blocks * 4 + quad) * 4 + lane % 4] =
+        op.scaled ? peak_of(b) / sqrtf(sum + kDemodulationEpsilon) : leaky_relu(sum, op.slope);
+  }
+  if (!op.scaled) return;
+  for (int i = quad * kThreads + threadIdx.x; i < samples * padded; i += op.out_blocks * 4 * kThreads) {
+    const int b = i / padded, k = i - b * padded;
+    op.scaled[first * padded + i] = k < op.inputs ? x[b * op.x_stride + k] / peak_of(b) : 0;
+  }
+}
+
+__global__ void repeat(const Repeat op) {
+  await_earlier_kernels();
+  const int index = blockIdx.x * blockDim.x + threadIdx.x, row = index / op.width;
+  if (row < op.batch * op.copies) op.y[index] = op.x[row / op.copies * op.x_stride + index % op.width];
+}
+
+}  // namespace
+
+void launch(const DenseWave& wave, const Launcher& launcher) {
+  int quads = 0;
+  for (int i = 0; i < wave.count; ++i) quads += wave.layers[i].out_blocks * 4;
+  const int batch = wave.layers[0].batch;
+  launcher(batch == 1 ? dense<1> : dense<8>, dim3(quads, ceil_div(batch, 8)), kThreads, 0, wave);
+}
+
+void launch(const Repeat& op, const Launcher& launcher) {
+  launcher(repeat, ceil_div(op.batch * op.copies * op.width, kThreads), kThreads, 0, op);
+}
+
+bool can_overlap_kernels() {
+  cudaFuncAttributes attributes;
+  HUEGEN_CHECK(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(repeat)));
+  return attributes.ptxVersion >= 90;
+}
+
+}  // namespace huegen::cuda

@@ -1,0 +1,195 @@
+// The fused operators that the CPU and CUDA both run. Python checks every shape and owns all memory;
+// each operator has a NumPy twin in tests/twins.py.
+//
+// A *map* is [batch, blocks, height, width, 16]: channels in blocks of 16, padded with zeros. Its
+// elements are float, or half in a CUDA program that says so. Everything else is float. A *vector* is
+// [batch, blocks * 16], padded with zeros. *Planes* are plain [batch, channels, height, width].
+// No output aliases an input.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#ifdef __CUDACC__
+#define HUEGEN_INLINE static __host__ __device__ __forceinline__
+#else
+// Static, because the same source is compiled for several instruction sets.
+#define HUEGEN_INLINE [[maybe_unused]] static inline
+#endif
+
+namespace huegen {
+
+constexpr int kBlock = 16;
+
+// y = leaky_relu(weight x + bias, slope). With `scaled` set, it is StyleGAN2's demodulation instead:
+// y = peak / sqrt(weight x^2 + 1e-8) and scaled = x / peak, where peak = max |x|. Moving the peak from
+// the style to the demodulation keeps styled activations inside half precision.
+struct Dense {
+  const float* x;  // [batch, inputs], rows x_stride apart
+  const float* weight;
+  const float* bias;
+  float* y;       // a vector
+  float* scaled;  // a vector, or null
+  int batch, inputs, x_stride, out_blocks;
+  float slope;
+};
+constexpr float kDemodulationEpsilon = 1e-8f, kLeastPeak = 1e-12f;
+
+// Dense layers that do not depend on each other.
+struct DenseWave {
+  static constexpr int kCapacity = 32;
+  Dense layers[kCapacity];
+  int count;
+};
+
+// y[b, r, :] = x[b, :width] for r < copies.
+struct Repeat {
+  const float* x;
+  float* y;
+  int batch, width, x_stride, copies;
+};
+
+struct Load {
+  const float* x;  // planes
+  void* y;         // a map
+  int batch, channels, pixels;
+  bool shared;  // x holds one sample, for the whole batch
+};
+
+struct Store {
+  const void* x;  // a map
+  float* y;       // planes
+  int batch, channels, pixels;
+};
+
+// Bilinear 2x, with half-pixel centres and clamped edges.
+struct Upsample {
+  const void* x;
+  void* y;
+  int batch, blocks, height, width;
+};
+
+// y = leaky_relu(conv(upsample(concat(x, x2)) * style) * demodulation + bias + noise, slope) + residual,
+// padded with zeros by size / 2. Null parts are left out.
+struct Conv {
+  const void* x;
+  const void* x2;
+  const void* weight;  // packed for `algorithm`
+  const float* style;
+  const float* demodulation;
+  const float* bias;
+  const float* noise;  // [batch, noise_size, noise_size], read transposed, times noise_weight per channel
+  const float* noise_weight;
+  const void* residual;
+  void* y;
+  float* workspace;  // CUDA with splits > 1: [splits] maps of floats, shaped like y
+  int batch, height, width, in_blocks;
+  int first_blocks;  // how many of in_blocks come from x
+  int out_height, out_width, out_blocks;
+  int size, stride, noise_size;
+  int algorithm;
+  int splits;  // CUDA: the number of parts that the input channels are summed in
+  float slope;
+  bool upsample;
+};
+
+// y = leaky_relu(instance_norm(x) * scale + bias, slope) + residual.
+struct InstanceNorm {
+  const void* x;
+  const float* scale;
+  const float* bias;
+  const void* residual;
+  void* y;
+  float* workspace;  // [batch, blocks, slices, 2, 16]
+  int batch, blocks, pixels, slices;
+  float epsilon, slope;
+};
+
+// y = conv1x1(x * style) + upsample(previous), as planes of at most four channels.
+struct ToRgb {
+  const void* x;
+  const float* weight;  // [blocks * 16, 4]
+  const float* style;
+  const float* previous;  // planes of half the size, or null
+  float* y;
+  int batch, blocks, height, width, channels;
+};
+
+enum class Depth { k8, k16, kFloat };
+
+// Contiguous [height, width, channels] samples: RGB, or RGB and alpha.
+struct Pixels {
+  const void* data;
+  int height, width, channels;
+  Depth depth;
+};
+
+enum class Space { kRgbUv, kRgChroma, kLab, kScaledLab };
+enum class Kernel { kInverseQuadratic, kRbf, kThresholding };
+
+// HistoGAN's histogram of rows x columns samples of a picture, each weighted by its alpha too.
+struct Histogram {
+  Pixels picture;
+  float* y;          // [planes, bins, bins]
+  float* workspace;  // [slices + 1, planes, padded, padded]; padded is bins rounded up to 64
+  Space space;
+  Kernel kernel;
+  int rows, columns, planes, bins, slices;
+  float low, high;
+  float width;  // sigma, or the threshold
+  bool interpolate, weighted;
+};
+constexpr int kBinTile = 64;
+
+// Tetrahedral interpolation in table[size, size, size, 4], indexed by blue, green, red.
+struct ApplyLut {
+  Pixels picture;
+  const float* table;
+  void* y;  // like the picture; alpha is copied
+  int size;
+};
+
+// Trilinear interpolation of affine maps in cells[rows, columns, levels, 4, 4]: for each cell, what
+// red, green, blue and 1 contribute to the colour.
+struct ApplyGrid {
+  Pixels picture;
+  const float* cells;
+  void* y;
+  int rows, columns, levels;
+};
+
+HUEGEN_INLINE int ceil_div(int a, int b) { return (a + b - 1) / b; }
+
+template <class T>
+HUEGEN_INLINE T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+HUEGEN_INLINE T greater(T a, T b) {
+  return b > a ? b : a;
+}
+
+// NaN becomes `low`, so the result is always safe as an index.
+template <class T>
+HUEGEN_INLINE T clamp(T value, T low, T high) {
+  return lesser(greater(low, value), high);
+}
+
+// Where part `index` starts when `total` items are cut into `parts` nearly equal parts.
+HUEGEN_INLINE int part_start(int total, int parts, int index) { return int(int64_t{total} * index / parts); }
+
+// A pixel away from the borders of square maps, whose values are untypical.
+HUEGEN_INLINE int norm_pivot(int pixels) { return pixels / 3; }
+
+// Enlarged position i is 3/4 of source position i / 2, and 1/4 of this one.
+HUEGEN_INLINE int far_neighbour(int i, int extent) { return clamp(i / 2 + (i & 1) * 2 - 1, 0, extent - 1); }
+
+HUEGEN_INLINE float enlarged_sample(const float* plane, int height, int width, int y, int x) {
+  const float* near_row = plane + size_t(y / 2) * width;
+  const float* far_row = plane + size_t(far_neighbour(y, height)) * width;
+  const int near_x = x / 2, far_x = far_neighbour(x, width);
+  return 0.5625f * near_row[near_x] + 0.1875f * (near_row[far_x] + far_row[near_x]) + 0.0625f * far_row[far_x];
+}
+
+}  // namespace huegen

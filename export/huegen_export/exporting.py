@@ -1,0 +1,120 @@
+"""Exporting a trained network, and checking the file against PyTorch before it is kept."""
+
+import importlib.util
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import torch
+
+import huegen
+from huegen.arrays import Floats
+from huegen.backends.base import CannotServeError
+from huegen.errors import HuegenError, ModelError
+from huegen.files import atomic_path
+from huegen.graph import Graph
+from huegen.metadata import FORMAT, KEY, Metadata, Probe
+from huegen.probe import Agreement, Case, draw_inputs, sample
+from huegen_export.tracing import find_stages, trace
+from huegen_train.network import Network
+from huegen_train.sources import Trained
+
+PROBE_SEED = 0
+BATCHES = (1, 3)
+TOLERANCE = 1e-4  # of the output's range
+
+
+@dataclass(frozen=True)
+class Check:
+    backend: str
+    batch: int
+    agreement: Agreement
+
+
+def export(trained: Trained, path: Path) -> tuple[list[Check], list[Case]]:
+    """Write the model and return how it was checked, or raise and leave the path as it was."""
+    try:
+        graph, metadata = build(trained.network, trained.family)
+    except ModelError as error:
+        raise ModelError(f"{trained.file}: {error}") from error
+    cases = reference_cases(trained.network, metadata)
+    with atomic_path(path) as draft:
+        graph.write(draft)
+        try:
+            checks = _verify(draft, cases, metadata)
+        except HuegenError as error:
+            reason = str(error).replace(f"{draft}: ", "")
+            raise ModelError(f"{trained.file}: its export fails, so nothing was written: {reason}") from error
+        for check in checks:
+            if check.agreement.worst > TOLERANCE:
+                raise ModelError(
+                    f"{trained.file}: its export differs from PyTorch on {check.backend} at batch {check.batch} "
+                    f"({check.agreement}), so nothing was written. Please report this."
+                )
+    return checks, cases
+
+
+@torch.no_grad()
+def build(network: Network, family: str) -> tuple[Graph, Metadata]:
+    """The graph with its metadata, unverified."""
+    signature = network.signature()
+    shapes = {name: shape for name, (shape, _) in signature.inputs.items()}
+    kinds = {name: kind for name, (_, kind) in signature.inputs.items()}
+    boundaries = network.boundaries(*_tensors(draw_inputs(kinds, shapes, PROBE_SEED)))
+    if not boundaries[-1].isfinite().all():
+        raise ModelError("the network's output is not finite. Export an earlier checkpoint.")
+    names = [name for outputs in signature.stages.values() for name in outputs]
+    shapes |= {name: tuple(tensor.shape[1:]) for name, tensor in zip(names, boundaries, strict=True)}
+    # Traced at batch 2, since a batch of 1 could be taken for broadcasting.
+    traced = trace(network, signature, _tensors(draw_inputs(kinds, shapes, PROBE_SEED, batch=2)))
+    metadata = Metadata(
+        format=FORMAT,
+        family=family,
+        task=signature.task,
+        size=signature.size,
+        value_range=signature.value_range,
+        histogram=signature.histogram,
+        shapes=shapes,
+        stages=find_stages(traced, signature),
+        constants=signature.constants,
+        checksum="",
+        probe=Probe(PROBE_SEED, kinds, sample(boundaries[-1].numpy()).tolist()),
+    )
+    graph = traced.cut(metadata.span(), shapes)
+    metadata = msgspec.structs.replace(metadata, checksum=graph.checksum())
+    graph.proto.metadata_props.add(key=KEY, value=msgspec.json.encode(metadata).decode())
+    return graph, metadata
+
+
+@torch.no_grad()
+def reference_cases(network: Network, metadata: Metadata) -> list[Case]:
+    """Inputs other than the probe's."""
+    drawn = (
+        draw_inputs(metadata.probe.inputs, metadata.shapes, PROBE_SEED + batch, batch) for batch in BATCHES
+    )
+    return [(inputs, network(*_tensors(inputs)).numpy()) for inputs in drawn]
+
+
+def _tensors(inputs: dict[str, Floats]) -> list[torch.Tensor]:
+    return [torch.from_numpy(array) for array in inputs.values()]
+
+
+def _verify(path: Path, cases: list[Case], metadata: Metadata) -> list[Check]:
+    """On our kernels where they cover the graph, and on ONNX Runtime where it is installed or needed."""
+
+    def on(backend: str) -> list[Check]:
+        model = huegen.load(path, device="cpu", backend=backend)
+        return [
+            Check(
+                backend,
+                len(output),
+                Agreement.between(model.run(inputs)["output"], output, metadata.value_range),
+            )
+            for inputs, output in cases
+        ]
+
+    try:
+        checks = on("native")
+    except CannotServeError:
+        return on("onnxruntime")
+    return checks + (on("onnxruntime") if importlib.util.find_spec("onnxruntime") else [])

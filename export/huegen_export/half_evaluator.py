@@ -1,0 +1,61 @@
+"""Running an fp16 graph without a GPU, with every tensor really rounded to its type.
+
+ONNX Runtime's CPU provider would keep fp32 between operators, and so hide an overflow. This is ONNX's
+reference evaluator, with quick versions of the two operators that would take it minutes.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+
+from huegen.arrays import Array
+from huegen.graph import Graph
+
+
+class Conv(OpRun):
+    """Sums in fp32 and rounds once, as tensor cores do."""
+
+    op_domain = ""
+
+    def _run(self, x: Array, weight: Array, bias: Array | None = None, **attributes: Any) -> Any:
+        top, left, bottom, right = attributes["pads"] or [0] * 4
+        (step_y, step_x), groups = attributes["strides"] or (1, 1), attributes["group"]
+        if set(attributes["dilations"] or [1]) != {1} or attributes["auto_pad"] != "NOTSET":
+            raise NotImplementedError("dilation and automatic padding")
+        padded = np.pad(x.astype(np.float32), [(0, 0), (0, 0), (top, bottom), (left, right)])
+        windows = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2:], (2, 3))[
+            :, :, ::step_y, ::step_x
+        ]
+        parts = zip(np.split(windows, groups, 1), np.split(weight.astype(np.float32), groups), strict=True)
+        y = np.concatenate(
+            [np.tensordot(part, filters, ([1, 4, 5], [1, 2, 3])) for part, filters in parts], 3
+        )
+        return ((y if bias is None else y + bias).transpose(0, 3, 1, 2).astype(x.dtype),)
+
+
+class Resize(OpRun):
+    op_domain = ""
+
+    def _run(self, x: Array, *inputs: Any, **attributes: Any) -> Any:
+        is_doubling = (
+            len(inputs) == 2 and inputs[1].tolist() == [1, 1, 2, 2] and attributes["mode"] == "linear"
+        )
+        if not is_doubling or attributes["coordinate_transformation_mode"] != "half_pixel":
+            raise NotImplementedError("resizing other than bilinear doubling")
+        y = x.astype(np.float32)
+        for axis in (2, 3):
+            positions = np.arange(2 * x.shape[axis])
+            far = (positions // 2 + positions % 2 * 2 - 1).clip(0, x.shape[axis] - 1)
+            y = 0.75 * y.take(positions // 2, axis) + 0.25 * y.take(far, axis)
+        return (y.astype(x.dtype),)
+
+
+def evaluate(graph: Graph, inputs: Mapping[str, Array]) -> Array:
+    with np.errstate(all="ignore"):  # an overflow shows in the output
+        outputs: Any = ReferenceEvaluator(graph.proto, new_ops=[Conv, Resize]).run(
+            ["output"], {**graph.weights, **inputs}
+        )
+    return np.asarray(outputs[0])

@@ -1,0 +1,72 @@
+"""Colour-controlled image models, served without PyTorch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from huegen.errors import (
+    BackendError,
+    FileError,
+    HuegenError,
+    MissingExtraError,
+    ModelError,
+    PictureError,
+    SettingsError,
+)
+
+if TYPE_CHECKING:
+    from huegen.gpu.arrays import DeviceArray
+    from huegen.histograms import histogram
+    from huegen.looks import BilateralGrid, Lut
+    from huegen.model import Model, load
+    from huegen.picture import Picture
+    from huegen.targets import read_histograms, save_histograms
+    from huegen.tasks.generate import Latents
+    from huegen.transfer import Transfer
+
+__all__ = [
+    "BackendError",
+    "BilateralGrid",
+    "DeviceArray",
+    "FileError",
+    "HuegenError",
+    "Latents",
+    "Lut",
+    "MissingExtraError",
+    "Model",
+    "ModelError",
+    "Picture",
+    "PictureError",
+    "SettingsError",
+    "Transfer",
+    "histogram",
+    "load",
+    "read_histograms",
+    "save_histograms",
+]
+
+# Imported on first use, so that `import huegen` costs nothing and HistogramLoss needs only torch.
+_HOMES = {
+    "BilateralGrid": "looks",
+    "DeviceArray": "gpu.arrays",
+    "Latents": "tasks.generate",
+    "Lut": "looks",
+    "Model": "model",
+    "Picture": "picture",
+    "Transfer": "transfer",
+    "histogram": "histograms",
+    "load": "model",
+    "read_histograms": "targets",
+    "save_histograms": "targets",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'huegen' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"huegen.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,29 @@
+"""Array types, and conversion between sample depths."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.float32]
+Shape = tuple[int, ...]
+
+
+def to_floats(samples: Array) -> Floats:
+    """Samples of any depth as float32 in [0, 1]."""
+    if samples.dtype.kind == "f":
+        return samples.astype(np.float32, copy=False)
+    return np.divide(samples, np.iinfo(samples.dtype).max, dtype=np.float32)
+
+
+def to_depth(samples: Array, dtype: DTypeLike) -> Array:
+    """Samples rescaled to another depth. Floats are clamped to [0, 1] on the way."""
+    if samples.dtype == dtype and samples.dtype.kind == "u":
+        return samples
+    unit: Array = np.clip(to_floats(samples), 0, 1)
+    target: np.dtype[Any] = np.dtype(dtype)
+    if target.kind == "u":
+        unit *= np.iinfo(target).max
+        unit += 0.5
+    return unit.astype(target, copy=False)

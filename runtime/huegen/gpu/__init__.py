@@ -1,0 +1,1 @@
+"""What every CUDA back end shares: devices, device arrays, transfers and graph replay."""

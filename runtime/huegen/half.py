@@ -1,0 +1,136 @@
+"""The fp16 version of a graph, for engines that take precision from the graph's own types.
+
+Convolutions and the maps between them are fp16. Dense layers, norms, demodulation, the picture's sum,
+and all inputs and outputs stay fp32.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx.inliner
+from onnx import TensorProto, helper
+
+from huegen.arrays import Array
+from huegen.graph import DOMAIN, Graph
+
+_ALWAYS_HALF = {"Conv", "ConvTranspose"}
+# These stay in half precision when all the maps that they read are; the value says how many inputs are maps.
+_FOLLOWERS = {"Add": 2, "Concat": None, "LeakyRelu": 1, "Pad": 1, "Relu": 1, "Resize": 1}
+
+
+def inlined(graph: Graph) -> Graph:
+    """Without model-local functions, which parsers of different ages treat differently."""
+    proto = onnx.inliner.inline_local_functions(graph.proto)
+    standard = [opset for opset in proto.opset_import if opset.domain != DOMAIN]
+    del proto.opset_import[:]
+    proto.opset_import.extend(standard)
+    return Graph(proto, graph.weights)
+
+
+def to_half(graph: Graph) -> Graph:
+    converter = _Converter(graph)
+    for node in graph.proto.graph.node:
+        converter.convert(node)
+    proto = graph.copy_proto()
+    del proto.graph.node[:]
+    proto.graph.node.extend(converter.nodes)
+    read = {name for node in converter.nodes for name in node.input}
+    return inlined(Graph(proto, {name: values for name, values in converter.weights.items() if name in read}))
+
+
+class _Converter:
+    """A tensor keeps its name in fp32, and is NAME/half in fp16. Either is made when first needed."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.weights = dict(graph.weights)
+        self.outputs = {value.name for value in graph.proto.graph.output}
+        self.nodes: list[onnx.NodeProto] = []
+        self.made = {value.name for value in graph.proto.graph.input}
+
+    def convert(self, node: onnx.NodeProto) -> None:
+        name, kind = node.output[0], node.op_type
+        maps = node.input[: _FOLLOWERS.get(kind)]
+        if node.domain == DOMAIN and kind in ("ModulatedConv", "DemodulatedConv"):
+            self.modulated_conv(node)
+        elif kind == "AddNoise":
+            x, noise, weight, bias = node.input
+            self.copy(
+                node, [self.half(x), self.full(noise), self.half(weight), self.half(bias)], [f"{name}/half"]
+            )
+        elif kind in _ALWAYS_HALF or (
+            kind in _FOLLOWERS and all(f"{read}/half" in self.made for read in maps)
+        ):
+            self.copy(node, [*map(self.half, maps), *node.input[len(maps) :]], [f"{name}/half"])
+        else:
+            self.copy(node, [self.full(read) for read in node.input], node.output)
+        if name in self.outputs:
+            self.full(name)
+
+    def modulated_conv(self, node: onnx.NodeProto) -> None:
+        """Styles are divided by their peak and filters by their norm, so the sum stays near its input's size."""
+        (x, weight_name, style), name = node.input, node.output[0]
+        weight, style = self.weights[weight_name], self.full(style)
+        energy = np.einsum("oiyx,oiyx->oi", weight, weight)
+        norms = np.sqrt(energy.sum(1)).clip(1e-12)
+
+        def step(kind: str, *inputs: str | Array, result: str = "", **attributes: Any) -> str:
+            label = f"{name}/{len(self.nodes)}"
+            names = [read if isinstance(read, str) else f"{label}/{i}" for i, read in enumerate(inputs)]
+            self.weights |= {
+                key: read for key, read in zip(names, inputs, strict=True) if not isinstance(read, str)
+            }
+            self.add(helper.make_node(kind, names, [result or label], **attributes))
+            return result or label
+
+        def per_channel(vector: str) -> str:
+            return step("Unsqueeze", vector, np.array([2, 3], np.int64))
+
+        def halved(tensor: str) -> str:
+            return step("Cast", tensor, to=TensorProto.FLOAT16)
+
+        peak = step(
+            "Max",
+            step("ReduceMax", step("Abs", style), np.array([1], np.int64)),
+            np.array([1e-12], np.float32),
+        )
+        styled = step("Mul", self.half(x), halved(per_channel(step("Div", style, peak))))
+        unit_filters = (weight / norms[:, None, None, None]).astype(np.float16)
+        summed = step("Conv", styled, unit_filters, pads=list(node.attribute[0].ints))
+        factor = step("Mul", peak, norms)
+        if node.op_type == "ModulatedConv":
+            step("Mul", step("Cast", summed, to=TensorProto.FLOAT), per_channel(factor), result=name)
+            return
+        variance = step(
+            "Gemm", step("Mul", style, style), energy, np.full(len(energy), 1e-8, np.float32), transB=1
+        )
+        step(
+            "Mul",
+            summed,
+            halved(per_channel(step("Div", factor, step("Sqrt", variance)))),
+            result=f"{name}/half",
+        )
+
+    def half(self, name: str) -> str:
+        half = f"{name}/half"
+        if name in self.weights:
+            with np.errstate(over="ignore"):  # verification reports it
+                self.weights[half] = self.weights[name].astype(np.float16)
+        elif half not in self.made:
+            self.add(helper.make_node("Cast", [name], [half], to=TensorProto.FLOAT16))
+        return half
+
+    def full(self, name: str) -> str:
+        if f"{name}/half" in self.made and name not in self.made:
+            self.add(helper.make_node("Cast", [f"{name}/half"], [name], to=TensorProto.FLOAT))
+        return name
+
+    def copy(self, node: onnx.NodeProto, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        copied = helper.make_node(node.op_type, inputs, outputs, domain=node.domain)
+        copied.attribute.extend(node.attribute)
+        self.add(copied)
+
+    def add(self, node: onnx.NodeProto) -> None:
+        self.nodes.append(node)
+        self.made.update(node.output)

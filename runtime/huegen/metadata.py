@@ -1,0 +1,69 @@
+"""What a model file says about itself."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from huegen.histogram_config import HistogramConfig
+
+FORMAT = 1
+KEY = "huegen"  # in the ONNX file's metadata_props
+DERIVED_KEY = "huegen.converted_from"  # in its place in an fp16 graph: the fp32 model's checksum
+
+Distribution = Literal["normal", "uniform", "histogram", "picture"]
+Extent = Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
+
+
+class Stage(msgspec.Struct, frozen=True):
+    """A part of the graph, named by the tensors at its boundary."""
+
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+
+
+class Probe(msgspec.Struct, frozen=True):
+    """A seeded input, and a sample of PyTorch's output for it."""
+
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=1 << 32)]
+    inputs: dict[str, Distribution]
+    expected: Annotated[list[float], msgspec.Meta(min_length=1)]
+
+
+class Metadata(msgspec.Struct, frozen=True):
+    format: int
+    family: str
+    task: str
+    size: Extent
+    value_range: tuple[float, float]
+    histogram: HistogramConfig | None
+    shapes: dict[str, tuple[Extent, ...]]  # of every input and boundary tensor, without the batch axis
+    stages: Annotated[tuple[Stage, ...], msgspec.Meta(min_length=1)]
+    constants: dict[str, list[float]]
+    checksum: str
+    probe: Probe
+
+    def __post_init__(self) -> None:
+        known = set(self.probe.inputs)
+        for stage in self.stages:
+            if not known.issuperset(stage.inputs):
+                raise ValueError(f"the stage {stage.name} reads a tensor that nothing provides")
+            known.update(stage.outputs)
+        if known != set(self.shapes) or self.stages[-1].outputs != ("output",):
+            raise ValueError("its stages and shapes disagree")
+        if self.histogram and self.shapes.get("histogram") != self.histogram.shape:
+            raise ValueError("its histogram settings and input disagree")
+
+    def span(self, first: str | None = None, last: str | None = None) -> Stage:
+        """Consecutive stages as one; by default, the whole network."""
+        names = [stage.name for stage in self.stages]
+        start, stop = names.index(first or names[0]), names.index(last or names[-1]) + 1
+        inside = self.stages[start:stop]
+        read = {name for stage in inside for name in stage.inputs}
+        made = [name for stage in inside for name in stage.outputs]
+        needed_later = {"output"}.union(*(stage.inputs for stage in self.stages[stop:]))
+        return Stage(
+            name="+".join(names[start:stop]),
+            inputs=tuple(name for name in self.shapes if name in read and name not in made),
+            outputs=tuple(name for name in made if name in needed_later),
+        )

@@ -1,0 +1,101 @@
+"""The CPU's choices: instruction set, algorithms and weight layouts."""
+
+import os
+import threading
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from huegen import _native
+from huegen.arrays import Array, Floats
+from huegen.errors import require, require_choice
+from huegen.native.kernels import Fields
+from huegen.native.operators import BLOCK
+from huegen.native.plan import Plan
+
+DIRECT, WINOGRAD, ENLARGING = range(3)  # as in csrc/cpu/kernels.cpp
+# On smaller maps, reading four times the weights costs more than the multiplications saved.
+WINOGRAD_PIXELS = 16 * 16
+_WINOGRAD_G = (
+    np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float64) / 24
+)
+_WINOGRAD_FILTER = np.kron(_WINOGRAD_G, _WINOGRAD_G).astype(np.float32)  # [36, 9]
+_CACHE_LINE = 64
+MAX_THREADS = 1024
+
+supported_isas = cache(_native.supported_isas)
+
+
+def chosen_isa() -> str:
+    isa = os.environ.get("HUEGEN_ISA") or supported_isas()[0]
+    require_choice("on this processor, HUEGEN_ISA", isa, supported_isas())
+    return isa
+
+
+def thread_count(threads: int | None) -> int:
+    """By default, the CPUs that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    require(1 <= threads <= MAX_THREADS, f"threads must be from 1 to {MAX_THREADS}, got {threads}.")
+    return threads
+
+
+def _aligned(size: int) -> Array:
+    raw = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size]
+
+
+class Cpu:
+    map_itemsize = 4
+
+    def __init__(self, threads: int | None = None) -> None:
+        self.isa, self.threads = chosen_isa(), thread_count(threads)
+        self._kept: list[Array] = []
+        self._arena = _aligned(0)
+        self._lock = threading.Lock()
+
+    def keep(self, array: Array) -> int:
+        copy = _aligned(array.nbytes).view(array.dtype).reshape(array.shape)
+        copy[...] = array
+        self._kept.append(copy)
+        return int(copy.ctypes.data)
+
+    def pack_dense(self, weight: Floats) -> Array:
+        return weight.reshape(-1, BLOCK, weight.shape[1]).transpose(0, 2, 1)
+
+    def pack_conv(self, weight: Floats, conv: Fields) -> Array:
+        algorithm, _ = self.schedule_conv(conv, 1)
+        outputs, inputs, size = conv["out_blocks"], conv["in_blocks"], conv["size"]
+        blocked = weight.reshape(outputs, BLOCK, inputs, BLOCK, size, size)
+        if algorithm == ENLARGING:
+            return blocked.transpose(5, 0, 4, 2, 3, 1)
+        if algorithm == DIRECT:
+            return blocked.transpose(0, 2, 4, 5, 3, 1)
+        return _WINOGRAD_FILTER @ blocked.transpose(0, 4, 5, 2, 3, 1).reshape(outputs, 9, -1)
+
+    def schedule_conv(self, conv: Fields, batch: int) -> tuple[int, int]:
+        """The same at every batch size, so one packed copy serves all, and results do not depend on it."""
+        if conv["upsample"]:
+            return ENLARGING, 1
+        is_large = conv["height"] * conv["width"] >= WINOGRAD_PIXELS
+        return WINOGRAD if (conv["size"], conv["stride"]) == (3, 1) and is_large else DIRECT, 1
+
+    def norm_slices(self, planes: int, pixels: int) -> int:
+        return -(-pixels // 2048)
+
+    def histogram_slices(self, samples: int, tiles: int) -> int:
+        return max(1, min(16, samples // 1024, 256 // tiles))
+
+    def new_program(self) -> _native.CpuProgram:
+        return _native.CpuProgram(self.isa, self.threads)
+
+    def execute(self, plan: Plan, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> None:
+        """The arrays are contiguous, and in the order of the plan's slots."""
+        with self._lock:
+            if self._arena.nbytes < plan.arena_bytes:
+                self._arena = _aligned(plan.arena_bytes)
+            plan.program.run(
+                [array.ctypes.data for array in (self._arena, *inputs.values(), *outputs.values())]
+            )

@@ -1,0 +1,165 @@
+"""The fused operators, as csrc/operators.h defines them. Shapes leave out the batch axis."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from huegen.arrays import Floats, Shape
+
+BLOCK = 16
+MAX_ELEMENTS = 1 << 27  # of one sample's tensor, so that the kernels' 32-bit indices hold a full batch
+
+
+class UnsupportedError(Exception):
+    """The graph is damaged, or holds something that the kernels do not cover."""
+
+
+def expect(condition: bool, what: str) -> None:
+    if not condition:
+        raise UnsupportedError(what)
+
+
+def blocks_of(channels: int) -> int:
+    return -(-channels // BLOCK)
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """Maps and vectors pad their channels to whole blocks; plain tensors are as NumPy has them."""
+
+    layout: Literal["map", "vector", "plain"]
+    shape: Shape
+
+    def __post_init__(self) -> None:
+        expect(
+            self.layout == "plain" or len(self.shape) == (3 if self.layout == "map" else 1), "a wrong rank"
+        )
+        expect(min(self.shape, default=0) > 0 and self.elements <= MAX_ELEMENTS, f"the shape {self.shape}")
+
+    @property
+    def blocks(self) -> int:
+        return blocks_of(self.shape[0])
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(self.shape[1:])
+
+    @property
+    def elements(self) -> int:
+        return self.pixels * (self.shape[0] if self.layout == "plain" else self.blocks * BLOCK)
+
+
+@dataclass(frozen=True)
+class Row:
+    """`width` consecutive numbers in each sample of a vector or plain tensor."""
+
+    tensor: Tensor
+    width: int
+    offset: int = 0
+
+
+@dataclass(eq=False)
+class Dense:
+    x: Row
+    weight: Floats  # [outputs, inputs]
+    bias: Floats | None = None
+    slope: float = 1.0
+    scaled: Tensor | None = None  # set for demodulation
+    y: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        expect(self.weight.ndim == 2 and self.weight.shape[1] == self.x.width, "a misshapen dense weight")
+        expect(self.bias is None or self.bias.shape == self.weight.shape[:1], "a misshapen dense bias")
+        self.y = Tensor("vector", self.weight.shape[:1])
+
+
+@dataclass(eq=False)
+class Repeat:
+    x: Row
+    y: Tensor
+
+
+@dataclass(eq=False)
+class Load:
+    x: Tensor | Floats  # an array is the same for every sample
+    y: Tensor
+
+
+@dataclass(eq=False)
+class Store:
+    x: Tensor
+    y: Tensor
+
+
+@dataclass(eq=False)
+class Upsample:
+    x: Tensor
+    y: Tensor
+
+
+@dataclass(eq=False)
+class Conv:
+    x: Tensor
+    weight: Floats  # [outputs, inputs, size, size]
+    x2: Tensor | None = None
+    stride: int = 1
+    upsample: bool = False
+    style: Tensor | None = None
+    demodulation: Tensor | None = None
+    bias: Floats | None = None
+    noise: Tensor | None = None
+    noise_weight: Floats | None = None
+    slope: float = 1.0
+    residual: Tensor | None = None
+    y: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        inputs, height, width = self.x.shape
+        if self.x2:
+            expect(self.x2.shape[1:] == (height, width) and not self.style, "this kind of concatenation")
+            inputs += self.x2.shape[0]
+        expect(
+            self.weight.shape[1:] in ((inputs, 1, 1), (inputs, 3, 3)), f"weights of shape {self.weight.shape}"
+        )
+        expect(self.stride in (1, 2), f"a stride of {self.stride}")
+        expect(not self.upsample or (self.size, self.stride) == (3, 1), "enlarging before this convolution")
+        expect(self.style is None or self.style.shape == (inputs,), "a misshapen style")
+        expect(self.bias is None or self.bias.shape == self.weight.shape[:1], "a misshapen bias")
+        extents = (-(-(extent << self.upsample) // self.stride) for extent in (height, width))
+        self.y = Tensor("map", (len(self.weight), *extents))
+
+    @property
+    def size(self) -> int:
+        return int(self.weight.shape[-1])
+
+
+@dataclass(eq=False)
+class InstanceNorm:
+    x: Tensor
+    scale: Floats
+    bias: Floats
+    epsilon: float
+    slope: float = 1.0
+    residual: Tensor | None = None
+    y: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        expect(self.scale.shape == self.bias.shape == self.x.shape[:1], "a misshapen scale or bias")
+        self.y = Tensor("map", self.x.shape)
+
+
+@dataclass(eq=False)
+class ToRgb:
+    x: Tensor
+    weight: Floats  # [at most 4, inputs, 1, 1]
+    style: Tensor
+    previous: Tensor | None = None
+    y: Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        fits = self.weight.shape[1:] == (self.x.shape[0], 1, 1) and self.style.shape == self.x.shape[:1]
+        expect(fits and len(self.weight) <= 4, "a convolution without demodulation that makes no picture")
+        self.y = Tensor("plain", (len(self.weight), *self.x.shape[1:]))
+
+
+Operator = Dense | Repeat | Load | Store | Upsample | Conv | InstanceNorm | ToRgb

@@ -1,0 +1,165 @@
+"""Running the kernels that work on whole pictures, wherever the pixels are."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from huegen.arrays import Floats, Shape, to_depth
+from huegen.errors import PictureError, SettingsError
+from huegen.gpu.arrays import AnyArray, DeviceArray, borrow, interface_of
+from huegen.gpu.device import Gpu, cuda_index, native_runtime
+from huegen.histogram_config import KERNELS, SPACES, HistogramConfig
+from huegen.native.cpu import Cpu
+from huegen.native.cuda import Cuda
+from huegen.native.plan import Plan
+from huegen.picture import Picture, as_picture
+
+_DEPTHS: dict[np.dtype[Any], int] = {np.dtype(np.uint8): 0, np.dtype(np.uint16): 1, np.dtype(np.float32): 2}
+_BIN_TILE = 64  # kBinTile
+_MAX_PIXELS = 2**31 - 2**20  # the kernels count samples in 32 bits
+
+
+@cache
+def shared_cuda(index: int) -> Cuda:
+    return Cuda(Gpu(native_runtime(), index), "fp32")
+
+
+class PictureJob:
+    """A picture, checked, with the processor that will work on it."""
+
+    def __init__(
+        self,
+        source: Any,
+        device: str | None,
+        threads: int | None,
+        stream: int | None,
+        for_histogram: bool = False,
+    ) -> None:
+        self.picture: Picture | None = None
+        self.pixels: AnyArray
+        self.processor: Any
+        self._stream = stream
+        if interface := interface_of(source):
+            index = (
+                max(native_runtime().device_of(interface["data"][0]), 0)
+                if device is None
+                else cuda_index(device)
+            )
+            if index is None:
+                raise SettingsError(
+                    "the picture is on a GPU, but the device is cpu. Copy it to the host first."
+                )
+            self.processor = shared_cuda(index)
+            self.pixels = borrow("the picture", source, interface, self.processor.gpu, stream)
+        else:
+            index = cuda_index(device or "cpu")
+            self.processor = Cpu(threads) if index is None else shared_cuda(index)
+            self.picture = as_picture(source, whole=False).to_srgb() if for_histogram else as_picture(source)
+            pixels = self.picture.pixels
+            self.pixels = np.require(pixels, np.float32 if pixels.dtype.kind == "f" else None, ["C", "A"])
+        shape, dtype = self.pixels.shape, self.pixels.dtype
+        if (
+            len(shape) != 3
+            or shape[2] not in (3, 4)
+            or dtype not in _DEPTHS
+            or not 0 < shape[0] * shape[1] <= _MAX_PIXELS
+        ):
+            raise PictureError(
+                f"{dtype} pixels of shape {list(shape)} cannot be used. "
+                "Pass [height, width, 3 or 4] in uint8, uint16 or float32."
+            )
+
+    def histogram(self, config: HistogramConfig, out: Any = None) -> Any:
+        result = (
+            self._empty(config.shape, np.dtype(np.float32))
+            if out is None
+            else self._borrowed(out, config.shape)
+        )
+        plan = _planned(_histogram_plan, self.processor, self.pixels, config)
+        self.processor.execute(plan, {"picture": self.pixels}, {"y": result})
+        return result if out is None else out
+
+    def apply(self, kind: str, name: str, table: Floats, fields: tuple[tuple[str, int], ...]) -> Any:
+        result = self._empty(self.pixels.shape, self.pixels.dtype)
+        plan = _planned(_look_plan, self.processor, self.pixels, (kind, name, fields))
+        self.processor.execute(plan, {"picture": self.pixels, name: table}, {"y": result})
+        if self.picture is None:
+            return result
+        same_depth = result.dtype == self.picture.pixels.dtype
+        return Picture(
+            result if same_depth else to_depth(result, self.picture.pixels.dtype), self.picture.profile
+        )
+
+    def _empty(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
+        return np.empty(shape, dtype) if self.picture else DeviceArray.empty(self.processor.gpu, shape, dtype)
+
+    def _borrowed(self, out: Any, shape: Shape) -> DeviceArray:
+        if self.picture is None and (interface := interface_of(out)) and not interface["data"][1]:
+            array = borrow("out", out, interface, self.processor.gpu, self._stream)
+            if (array.shape, array.dtype) == (shape, np.float32):
+                return array
+        raise SettingsError(
+            f"out is for a picture on a GPU, and must be a float32 device array of shape {list(shape)}."
+        )
+
+
+def _planned(make: Any, processor: Any, pixels: AnyArray, details: object) -> Plan:
+    """A GPU's plans are kept, since graph replay goes by the plan. The CPU's cost nothing next to the work."""
+    plan: Plan = (make if isinstance(processor, Cuda) else make.__wrapped__)(
+        processor, pixels.shape, pixels.dtype, details
+    )
+    return plan
+
+
+def _picture_fields(shape: Shape, dtype: np.dtype[Any]) -> dict[str, object]:
+    return {
+        "data": (1, 0),
+        "height": shape[0],
+        "width": shape[1],
+        "channels": shape[2],
+        "depth": _DEPTHS[dtype],
+    }
+
+
+@lru_cache(maxsize=32)
+def _histogram_plan(
+    processor: Cpu | Cuda, shape: Shape, dtype: np.dtype[Any], config: HistogramConfig
+) -> Plan:
+    rows, columns = config.sample_shape(*shape[:2])
+    planes, bins, _ = map(int, config.shape)
+    tiles = planes * (-(-bins // _BIN_TILE)) ** 2
+    slices = processor.histogram_slices(rows * columns, tiles)
+    fields = {
+        "picture": _picture_fields(shape, dtype),
+        "y": (2, 0),
+        "workspace": (0, 0),
+        "space": SPACES.index(config.space),
+        "kernel": KERNELS.index(config.kernel),
+        "rows": int(rows),
+        "columns": int(columns),
+        "planes": planes,
+        "bins": bins,
+        "slices": int(slices),
+        "low": config.limits[0],
+        "high": config.limits[1],
+        "width": config.threshold if config.kernel == "thresholding" else config.sigma,
+        "interpolate": config.resizing == "interpolation" and (rows, columns) != shape[:2],
+        "weighted": bool(config.weighted),
+    }
+    program = processor.new_program()
+    program.add("Histogram", fields)
+    return Plan(program, (slices + 1) * tiles * _BIN_TILE**2 * 4)
+
+
+@lru_cache(maxsize=32)
+def _look_plan(
+    processor: Cpu | Cuda,
+    shape: Shape,
+    dtype: np.dtype[Any],
+    look: tuple[str, str, tuple[tuple[str, int], ...]],
+) -> Plan:
+    kind, name, fields = look
+    program = processor.new_program()
+    program.add(kind, {"picture": _picture_fields(shape, dtype), name: (2, 0), "y": (3, 0), **dict(fields)})
+    return Plan(program, 0)

@@ -1,0 +1,65 @@
+import os
+import sys
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from huegen import BackendError, _native
+from support import GOLDEN, IS_EMULATED, ISAS, on_cuda
+
+if IS_EMULATED:  # see test_cuda_emulation.py
+    sys.path.insert(0, os.environ["HUEGEN_TEST_EMULATED_CUDA"])
+    import emulated_cuda
+
+    _native.cuda = emulated_cuda
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-cuda", action="store_true", help="fail the CUDA tests without a GPU, not skip them"
+    )
+
+
+@cache
+def has_gpu():
+    try:
+        return _native.cuda is not None and _native.cuda.device_count() > 0
+    except BackendError:
+        return False
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not item.config.getoption("--require-cuda") and not has_gpu():
+        pytest.skip("no GPU")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HUEGEN_CACHE_DIR", str(tmp_path / "cache"))
+
+
+@pytest.fixture(params=[*ISAS, on_cuda("cuda")])
+def device(request, monkeypatch):
+    """The CPU under each instruction set, and the GPU."""
+    if request.param == "cuda":
+        return "cuda"
+    monkeypatch.setenv("HUEGEN_ISA", request.param)
+    return "cpu"
+
+
+@pytest.fixture(scope="session")
+def golden_model(tmp_path_factory):
+    """The path of a golden checkpoint's export. Child test runs share the parent's, and need no torch."""
+    folder = Path(os.environ.get("HUEGEN_TEST_MODELS") or tmp_path_factory.mktemp("models"))
+
+    def exported(name):
+        path = folder / f"{name}.onnx"
+        if not path.exists():
+            from huegen_export.exporting import export
+            from huegen_train.sources import load_trained
+
+            export(load_trained(GOLDEN / name), path)
+        return path
+
+    return exported

@@ -1,0 +1,72 @@
+"""What several test files share."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from huegen import _native
+
+ROOT = Path(__file__).parents[1]
+GOLDEN = ROOT / "tests" / "golden"
+GOLDEN_NETWORKS = [
+    "histogan",
+    "histogan-transparent-aug",
+    "rehistogan",
+    "rehistogan-no-skip",
+    "rehistogan-internal-hist",
+]
+HISTOGRAMS = np.load(GOLDEN / "histograms.npz")
+HISTOGRAM_CASES = json.loads((GOLDEN / "histograms.json").read_text())
+ISAS = _native.supported_isas()
+DATA = ROOT.parent / "shared" / "data"
+IS_EMULATED = "HUEGEN_TEST_EMULATED_CUDA" in os.environ
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public test files are not beside the checkout")
+
+
+def on_cuda(*values):
+    return pytest.param(*values, marks=pytest.mark.cuda)
+
+
+def assert_close(found, expected, tolerance):
+    """The largest error, as a share of the expected values' range."""
+    assert found.shape == expected.shape
+    assert np.abs(found - expected).max() <= tolerance * max(np.ptp(expected), np.abs(expected).max() / 2)
+
+
+def golden_case(name):
+    """The inputs and the release's output."""
+    arrays = np.load(GOLDEN / name / "expected.npz")
+    return {key: arrays[key] for key in ("z", "image", "histogram", "noise") if key in arrays}, arrays[
+        "output"
+    ]
+
+
+def histogram_options(case):
+    """A golden case's options, under our names."""
+    return {
+        "space": case["space"].replace("lab", "scaled-lab"),
+        "bins": case["h"],
+        "kernel": case["method"].lower(),
+        "sigma": case["sigma"],
+        "max_size": case["insz"],
+        "resizing": case["resizing"],
+        "intensity": case["intensity_scale"],
+        "green_only": case.get("green_only", False),
+        "bounds": case.get("hist_boundary"),
+    }
+
+
+def drawn_photo(height=96, width=128, seed=0):
+    """Smooth colour fields with a sharp-edged disc and some grain, in uint8."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:height, :width] / max(height, width)
+    a, b, c = rng.random((3, 3, 1, 1))
+    planes = (
+        0.5 + 0.3 * np.sin(6 * a * y + 6 * b * x + 6 * c) + 0.015 * rng.standard_normal((3, height, width))
+    )
+    planes *= np.where(np.hypot(y - 0.3, x - 0.4) < 0.2, 0.4 + 0.6 * rng.random((3, 1, 1)), 1)
+    return np.ascontiguousarray((255 * planes.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0))

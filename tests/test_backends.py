@@ -1,0 +1,81 @@
+"""Whole networks on each back end, against the release's outputs."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import huegen
+from huegen.probe import Agreement
+from support import GOLDEN_NETWORKS, IS_EMULATED, assert_close, golden_case
+
+
+@pytest.mark.parametrize("name", GOLDEN_NETWORKS)
+def test_native_matches_the_release(golden_model, name, device):
+    model = huegen.load(golden_model(name), device=device, precision="fp32")
+    assert (model.backend, model.device.split(":")[0], model.precision) == ("native", device, "fp32")
+    inputs, expected = golden_case(name)
+    assert_close(model.run(inputs)["output"], expected, 1e-4)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", GOLDEN_NETWORKS)
+def test_native_fp16_is_near_the_release(golden_model, name):
+    model = huegen.load(golden_model(name), device="cuda", precision="fp16")
+    inputs, expected = golden_case(name)
+    assert 55 < Agreement.between(model.run(inputs)["output"], expected, (0, np.ptp(expected))).psnr < 100
+
+
+@pytest.mark.parametrize("name", GOLDEN_NETWORKS)
+def test_onnxruntime_matches_the_release(golden_model, name):
+    model = huegen.load(golden_model(name), device="cpu", backend="onnxruntime")
+    assert model.backend == "onnxruntime"
+    inputs, expected = golden_case(name)
+    assert_close(model.run(inputs)["output"], expected, 1e-4)
+
+
+@pytest.fixture(
+    params=[
+        {"device": "cpu"},
+        {"device": "cpu", "backend": "onnxruntime"},
+        pytest.param({"device": "cuda", "precision": "fp32"}, marks=pytest.mark.cuda),
+    ],
+    ids=lambda options: "-".join(options.values()),
+)
+def load(request, golden_model):
+    def loaded(name):
+        if IS_EMULATED and name != "histogan-transparent-aug":
+            pytest.skip("the smallest network is enough for the emulator")
+        return huegen.load(golden_model(name), **request.param)
+
+    return loaded
+
+
+@pytest.mark.parametrize("name", GOLDEN_NETWORKS)
+def test_stages_chain_to_the_whole(load, name):
+    model = load(name)
+    tensors, expected = golden_case(name)
+    for stage in model.stages:
+        tensors |= model.run(tensors, first=stage, last=stage)
+    assert_close(tensors["output"], expected, 1e-4)
+
+
+@pytest.mark.parametrize("name", ["histogan-transparent-aug", "rehistogan"])
+def test_a_batch_matches_single_runs(load, name):
+    model = load(name)
+    inputs, expected = golden_case(name)
+    order = [0, 1, 1, 0, 1, 0, 0, 0, 1, 1, 0]  # more than one pass takes
+    assert_close(
+        model.run({key: array[order] for key, array in inputs.items()})["output"], expected[order], 1e-4
+    )
+
+
+def test_threads_share_a_model(load):
+    model = load("histogan-transparent-aug")
+    inputs, _ = golden_case("histogan-transparent-aug")
+    calls = [{key: array[part] for key, array in inputs.items()} for part in ([0], [1], [1, 0])]
+    serial = [model.run(call)["output"] for call in calls]
+    repeats = 2 if IS_EMULATED else 20
+    with ThreadPoolExecutor(4) as pool:
+        for found, expected in zip(pool.map(model.run, calls * repeats), serial * repeats, strict=True):
+            np.testing.assert_array_equal(found["output"], expected)

@@ -1,0 +1,220 @@
+"""Each fused operator against its twin, on awkward shapes, on every processor."""
+
+import numpy as np
+import pytest
+
+import twins
+from huegen.gpu.arrays import DeviceArray
+from huegen.gpu.device import Gpu, native_runtime
+from huegen.native.cpu import Cpu
+from huegen.native.cuda import Cuda
+from huegen.native.kernels import padded, prepare
+from huegen.native.operators import (
+    BLOCK,
+    Conv,
+    Dense,
+    InstanceNorm,
+    Load,
+    Repeat,
+    Row,
+    Store,
+    Tensor,
+    ToRgb,
+    Upsample,
+)
+from huegen.native.plan import make_plan
+from support import ISAS, assert_close, on_cuda
+
+# Winograd's transforms cost fp32 a digit; halves carry 11 bits through up to five roundings.
+TOLERANCES = {4: 2e-5, 2: 2e-3}
+
+
+@pytest.fixture(params=[*ISAS, on_cuda("fp32"), on_cuda("fp16")])
+def processor(request, monkeypatch):
+    if request.param in ISAS:
+        monkeypatch.setenv("HUEGEN_ISA", request.param)
+        return Cpu(threads=3)
+    return Cuda(Gpu(native_runtime(), 0), request.param)
+
+
+def normal(rng, *shape):
+    """Exact in half precision, so that both element types start from the same numbers."""
+    return rng.standard_normal(shape).astype(np.float16).astype(np.float32)
+
+
+def to_layout(tensor, values, map_dtype):
+    if tensor.layout == "plain":
+        return values.astype(np.float32)
+    values = padded(values.astype(np.float32), 1)
+    if tensor.layout == "vector":
+        return values
+    return np.moveaxis(values.reshape(len(values), -1, BLOCK, *tensor.shape[1:]), 2, -1).astype(
+        map_dtype, order="C"
+    )
+
+
+def from_layout(tensor, stored):
+    assert np.isfinite(stored).all(), "some of the output was not written"
+    if tensor.layout == "map":
+        stored = np.moveaxis(stored, -1, 2).reshape(len(stored), -1, *tensor.shape[1:])
+        assert not stored[:, tensor.shape[0] :].any(), "padding channels must stay zero"
+    return stored[:, : tensor.shape[0]].astype(np.float32)
+
+
+def execute(op, processor, rng, batch, values=None):
+    """Runs one operator with each tensor in an allocation of its own. Returns all tensors' values."""
+    kernel = prepare(op, processor)
+    values = {tensor: normal(rng, batch, *tensor.shape) for tensor in kernel.inputs} | (values or {})
+    poison = {tensor: np.full((batch, *tensor.shape), np.nan) for tensor in kernel.outputs}
+    map_dtype = f"f{processor.map_itemsize}"
+    inputs = {tensor: to_layout(tensor, array, map_dtype) for tensor, array in values.items()}
+    outputs = {tensor: to_layout(tensor, array, map_dtype) + np.nan for tensor, array in poison.items()}
+    if on_gpu := isinstance(processor, Cuda):
+        inputs, outputs = (
+            {tensor: DeviceArray.upload(processor.gpu, array) for tensor, array in side.items()}
+            for side in (inputs, outputs)
+        )
+    processor.execute(make_plan([kernel], [*inputs, *outputs], batch, processor), inputs, outputs)
+    return values | {
+        tensor: from_layout(tensor, array.numpy() if on_gpu else array) for tensor, array in outputs.items()
+    }
+
+
+def make_conv(rng, shape, outputs, size=3, second=0, styled=False, **options):
+    inputs = shape[0] + second
+    weight = normal(rng, outputs, inputs, size, size) / 16
+    op = Conv(
+        Tensor("map", shape), weight, Tensor("map", (second, *shape[1:])) if second else None, **options
+    )
+    if styled:
+        op.style, op.demodulation = Tensor("vector", (inputs,)), Tensor("vector", (outputs,))
+        op.noise, op.noise_weight = Tensor("plain", (max(op.y.shape[1:]) + 1,) * 2), normal(rng, outputs)
+        op.residual, op.slope = Tensor("map", op.y.shape), 0.2
+    op.bias = normal(rng, outputs)
+    return op
+
+
+CONVS = {
+    "one pixel": ((1, 1, 1), 1, {}),
+    "plain": ((3, 7, 9), 18, {}),
+    "styled": ((36, 5, 4), 70, {"styled": True}),
+    "deep": ((150, 4, 4), 20, {"styled": True}),
+    "large": ((20, 18, 23), 36, {"styled": True}),
+    "large and wide": ((5, 16, 16), 90, {}),
+    "enlarging": ((40, 3, 5), 20, {"upsample": True, "styled": True}),
+    "enlarging one pixel": ((4, 1, 1), 33, {"upsample": True}),
+    "enlarging in bands": ((6, 37, 9), 5, {"upsample": True, "styled": True}),
+    "enlarging long rows": ((3, 3, 70), 17, {"upsample": True}),
+    "stride": ((18, 13, 18), 18, {"stride": 2}),
+    "pointwise": ((72, 9, 11), 40, {"size": 1}),
+    "pointwise stride": ((8, 5, 6), 8, {"size": 1, "stride": 2, "styled": True}),
+    "joined": ((18, 6, 6), 9, {"second": 37}),
+    "joined and large": ((16, 17, 16), 9, {"second": 3}),
+}
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("case", CONVS)
+def test_conv(processor, case, batch):
+    rng = np.random.default_rng(0)
+    shape, outputs, options = CONVS[case]
+    op = make_conv(rng, shape, outputs, **options)
+    values = execute(op, processor, rng, batch)
+    assert_close(values[op.y], twins.conv(op, values), TOLERANCES[processor.map_itemsize])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_conv_of_a_random_shape(processor, seed):
+    rng = np.random.default_rng(seed)
+    inputs, outputs, height, width, batch = map(int, rng.integers(1, [50, 50, 24, 24, 4]))
+    options = [{}, {"upsample": True}, {"stride": 2}, {"size": 1}][seed % 4]
+    op = make_conv(rng, (inputs, height, width), outputs, styled=seed % 3 > 0, **options)
+    values = execute(op, processor, rng, batch)
+    assert_close(values[op.y], twins.conv(op, values), TOLERANCES[processor.map_itemsize])
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+@pytest.mark.parametrize("case", ["styled", "deep", "enlarging", "stride", "pointwise", "large"])
+def test_conv_on_every_tile(case, precision, monkeypatch):
+    processor, rng = Cuda(Gpu(native_runtime(), 0), precision), np.random.default_rng(0)
+    shape, outputs, options = CONVS[case]
+    op = make_conv(rng, shape, outputs, **options)
+    schedules = [
+        found for found in processor.schedules(prepare(op, processor).fields, 2) if found.splits <= 2
+    ]
+    assert len({schedule.algorithm for schedule in schedules}) > 1
+    for schedule in schedules:
+        monkeypatch.setattr(processor, "schedule_conv", lambda *_, chosen=schedule: chosen[:2])
+        values = execute(op, processor, rng, 2)
+        assert_close(values[op.y], twins.conv(op, values), TOLERANCES[processor.map_itemsize])
+
+
+@pytest.mark.parametrize(("inputs", "outputs", "batch"), [(1, 1, 1), (37, 70, 3), (777, 18, 1), (530, 5, 8)])
+def test_dense(processor, inputs, outputs, batch):
+    rng = np.random.default_rng(0)
+    row = Row(Tensor("plain", (3, inputs)), inputs, offset=2 * inputs)
+    op = Dense(row, normal(rng, outputs, inputs), normal(rng, outputs), slope=0.2)
+    values = execute(op, processor, rng, batch)
+    assert_close(values[op.y], twins.leaky_relu(values[row.tensor][:, 2] @ op.weight.T + op.bias, 0.2), 1e-5)
+
+
+@pytest.mark.parametrize(("inputs", "outputs", "batch"), [(3, 40, 1), (600, 7, 5)])
+def test_demodulation(processor, inputs, outputs, batch):
+    rng = np.random.default_rng(0)
+    style = Tensor("vector", (inputs,))
+    op = Dense(Row(style, inputs), normal(rng, outputs, inputs) ** 2, scaled=Tensor("vector", (inputs,)))
+    values = execute(op, processor, rng, batch, {style: 1000 * normal(rng, batch, inputs)})
+    peak = np.abs(values[style]).max(1, keepdims=True)
+    assert_close(values[op.scaled], values[style] / peak, 1e-6)
+    assert_close(values[op.y], peak / np.sqrt(values[style] ** 2 @ op.weight.T + 1e-8), 1e-5)
+
+
+def test_repeat(processor):
+    op = Repeat(Row(Tensor("vector", (21,)), 21), Tensor("plain", (5, 21)))
+    values = execute(op, processor, np.random.default_rng(0), 3)
+    np.testing.assert_array_equal(values[op.y], values[op.x.tensor][:, None].repeat(5, 1))
+
+
+@pytest.mark.parametrize("shape", [(3, 1, 1), (19, 23, 29)])
+def test_load_and_store(processor, shape):
+    rng = np.random.default_rng(0)
+    for op in (
+        Load(Tensor("plain", shape), Tensor("map", shape)),
+        Store(Tensor("map", shape), Tensor("plain", shape)),
+    ):
+        values = execute(op, processor, rng, 2)
+        np.testing.assert_array_equal(values[op.y], values[op.x])
+    constant = Load(normal(rng, *shape), Tensor("map", shape))
+    np.testing.assert_array_equal(execute(constant, processor, rng, 2)[constant.y], [constant.x] * 2)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (20, 5, 7)])
+def test_upsample(processor, shape):
+    op = Upsample(Tensor("map", shape), Tensor("map", (shape[0], 2 * shape[1], 2 * shape[2])))
+    values = execute(op, processor, np.random.default_rng(0), 2)
+    assert_close(values[op.y], twins.upsample(values[op.x]), TOLERANCES[processor.map_itemsize])
+
+
+@pytest.mark.parametrize("residual", [False, True])
+@pytest.mark.parametrize("shape", [(2, 1, 3), (20, 9, 13), (18, 47, 53)])
+def test_instance_norm_around_a_large_mean(processor, shape, residual):
+    rng = np.random.default_rng(0)
+    x, added = Tensor("map", shape), Tensor("map", shape) if residual else None
+    op = InstanceNorm(x, normal(rng, shape[0]), normal(rng, shape[0]), 1e-5, 0.2, added)
+    values = execute(op, processor, rng, 2, {x: (100 + normal(rng, 2, *shape)).astype(np.float16)})
+    assert_close(values[op.y], twins.instance_norm(op, values), TOLERANCES[processor.map_itemsize])
+
+
+@pytest.mark.parametrize(
+    ("shape", "channels", "previous"),
+    [((300, 3, 5), 3, False), ((20, 6, 10), 4, True), ((5, 54, 46), 3, True)],
+)
+def test_to_rgb(processor, shape, channels, previous):
+    rng = np.random.default_rng(0)
+    smaller = Tensor("plain", (channels, shape[1] // 2, shape[2] // 2)) if previous else None
+    op = ToRgb(
+        Tensor("map", shape), normal(rng, channels, shape[0], 1, 1), Tensor("vector", shape[:1]), smaller
+    )
+    values = execute(op, processor, rng, 2)
+    assert_close(values[op.y], twins.to_rgb(op, values), 1e-5)

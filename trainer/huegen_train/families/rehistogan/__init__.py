@@ -1,0 +1,9 @@
+"""ReHistoGAN (Afifi, Brubaker and Brown 2021): gives a photo the colours of a histogram."""
+
+from huegen_train.families.rehistogan.network import ReHistoGAN
+from huegen_train.families.rehistogan.release import read_release
+from huegen_train.families.rehistogan.settings import TINY, ReHistoGANSettings
+from huegen_train.families.rehistogan.training import ReHistoGANTrainer
+from huegen_train.family import Family
+
+FAMILY = Family(ReHistoGANSettings, TINY, ReHistoGAN, ReHistoGANTrainer, read_release)
