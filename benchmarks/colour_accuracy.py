@@ -25,7 +25,7 @@ def thumbnail(picture, side):
 
 
 def recolouring(model, photos, targets, transfer):
-    """Every ordered pair of different photos. The sheet has a row for each photo, a column for each target."""
+    """Every ordered pair of different photos. The sheet's rows are photos, and its columns targets."""
     before, after, tiles = [], [], [thumbnail(photo, 160) for photo in photos]
     for i, photo in enumerate(photos):
         for j, result in enumerate(model.recolor_each(photo, photos, transfer=transfer)):

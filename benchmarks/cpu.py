@@ -1,4 +1,4 @@
-"""Both networks in fp32 and the histogram on the CPU, beside PyTorch, ONNX Runtime and (if installed) OpenVINO.
+"""Both networks and the histogram on the CPU, beside PyTorch, ONNX Runtime and (if installed) OpenVINO.
 
     python benchmarks/cpu.py
 
@@ -117,7 +117,8 @@ def main():
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
     print(
-        f"{platform.machine()}, {chosen_isa()}, {options.threads} threads; PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
+        f"{platform.machine()}, {chosen_isa()}, {options.threads} threads; "
+        f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
     )
     with tempfile.TemporaryDirectory() as folder:
         for family in ("histogan", "rehistogan"):

@@ -22,12 +22,16 @@ HUEGEN_INLINE Colour operator+(const Colour& a, const Colour& b) {
 }
 
 template <class T>
-constexpr float kFullScale = std::is_same_v<T, uint8_t> ? 255.f : std::is_same_v<T, uint16_t> ? 65535.f : 1.f;
+constexpr float kFullScale = std::is_same_v<T, uint8_t>    ? 255.f
+                             : std::is_same_v<T, uint16_t> ? 65535.f
+                                                           : 1.f;
 
 template <class T>
 HUEGEN_INLINE float to_unit(T sample) {
-  if constexpr (std::is_same_v<T, float>) return clamp(sample, 0.f, 1.f);
-  else return sample * (1 / kFullScale<T>);
+  if constexpr (std::is_same_v<T, float>)
+    return clamp(sample, 0.f, 1.f);
+  else
+    return sample * (1 / kFullScale<T>);
 }
 
 template <class T>
@@ -45,9 +49,12 @@ HUEGEN_INLINE Colour read_pixel(const Pixels& picture, size_t index) {
 template <class Function>
 static void with_sample_type(const Pixels& picture, Function function) {
   switch (picture.depth) {
-    case Depth::k8: return function(uint8_t{});
-    case Depth::k16: return function(uint16_t{});
-    case Depth::kFloat: return function(float{});
+    case Depth::k8:
+      return function(uint8_t{});
+    case Depth::k16:
+      return function(uint16_t{});
+    case Depth::kFloat:
+      return function(float{});
   }
 }
 

@@ -7,7 +7,9 @@ namespace huegen {
 
 constexpr float kHistogramEpsilon = 1e-6f;
 
-HUEGEN_INLINE float linear_light(float v) { return v > 0.04045f ? powf((v + 0.055f) / 1.055f, 2.4f) : v / 12.92f; }
+HUEGEN_INLINE float linear_light(float v) {
+  return v > 0.04045f ? powf((v + 0.055f) / 1.055f, 2.4f) : v / 12.92f;
+}
 
 HUEGEN_INLINE float lab_curve(float v) { return v > 0.008856f ? cbrtf(v) : 7.787f * v + 16.f / 116; }
 
@@ -31,13 +33,15 @@ HUEGEN_INLINE Colour source_colour(const Histogram& op, int y, int x) {
 HUEGEN_INLINE Colour sample_colour(const Histogram& op, int index) {
   const int row = index / op.columns, column = index % op.columns;
   const int height = op.picture.height, width = op.picture.width;
-  if (!op.interpolate) return source_colour(op, part_start(height, op.rows, row), part_start(width, op.columns, column));
+  if (!op.interpolate)
+    return source_colour(op, part_start(height, op.rows, row), part_start(width, op.columns, column));
   const Span y = span_under(row, op.rows, height), x = span_under(column, op.columns, width);
   Colour sum = {};
   float alpha = 0;
   for (int corner = 0; corner < 4; ++corner) {
     const Colour colour = source_colour(op, corner & 2 ? y.second : y.first, corner & 1 ? x.second : x.first);
-    const float weight = (corner & 2 ? y.share : 1 - y.share) * (corner & 1 ? x.share : 1 - x.share) * colour.v[3];
+    const float weight =
+        (corner & 2 ? y.share : 1 - y.share) * (corner & 1 ? x.share : 1 - x.share) * colour.v[3];
     sum = sum + colour * weight;
     alpha += weight;
   }
@@ -92,9 +96,12 @@ HUEGEN_INLINE float kernel_weight(float distance) {
 template <class Function>
 static void with_kernel(const Histogram& op, Function function) {
   switch (op.kernel) {
-    case Kernel::kInverseQuadratic: return function(std::integral_constant<Kernel, Kernel::kInverseQuadratic>{});
-    case Kernel::kRbf: return function(std::integral_constant<Kernel, Kernel::kRbf>{});
-    case Kernel::kThresholding: return function(std::integral_constant<Kernel, Kernel::kThresholding>{});
+    case Kernel::kInverseQuadratic:
+      return function(std::integral_constant<Kernel, Kernel::kInverseQuadratic>{});
+    case Kernel::kRbf:
+      return function(std::integral_constant<Kernel, Kernel::kRbf>{});
+    case Kernel::kThresholding:
+      return function(std::integral_constant<Kernel, Kernel::kThresholding>{});
   }
 }
 

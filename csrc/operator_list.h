@@ -6,6 +6,7 @@
 
 namespace huegen {
 
-using Operator = std::variant<DenseWave, Repeat, Load, Store, Upsample, Conv, InstanceNorm, ToRgb, Histogram, ApplyLut, ApplyGrid>;
+using Operator = std::variant<DenseWave, Repeat, Load, Store, Upsample, Conv, InstanceNorm, ToRgb, Histogram,
+                              ApplyLut, ApplyGrid>;
 
 }  // namespace huegen

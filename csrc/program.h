@@ -69,8 +69,10 @@ class Program {
 
   template <class T>
   void read(const py::handle& value, T& field) {
-    if constexpr (std::is_enum_v<T>) field = T(value.cast<int>());
-    else field = value.cast<T>();
+    if constexpr (std::is_enum_v<T>)
+      field = T(value.cast<int>());
+    else
+      field = value.cast<T>();
   }
 
   // Reads each field from the key of its own name; `names` is the fields' source text, "op.a, op.b".
@@ -87,21 +89,23 @@ class Program {
 #define HUEGEN_FIELDS(Op, ...) \
   void read(const py::handle& values, Op& op) { read_fields(values, #__VA_ARGS__, __VA_ARGS__); }
 
-  HUEGEN_FIELDS(Dense, op.x, op.weight, op.bias, op.y, op.scaled, op.batch, op.inputs, op.x_stride, op.out_blocks, op.slope)
+  HUEGEN_FIELDS(Dense, op.x, op.weight, op.bias, op.y, op.scaled, op.batch, op.inputs, op.x_stride,
+                op.out_blocks, op.slope)
   HUEGEN_FIELDS(Repeat, op.x, op.y, op.batch, op.width, op.x_stride, op.copies)
   HUEGEN_FIELDS(Load, op.x, op.y, op.batch, op.channels, op.pixels, op.shared)
   HUEGEN_FIELDS(Store, op.x, op.y, op.batch, op.channels, op.pixels)
   HUEGEN_FIELDS(Upsample, op.x, op.y, op.batch, op.blocks, op.height, op.width)
-  HUEGEN_FIELDS(Conv, op.x, op.x2, op.weight, op.style, op.demodulation, op.bias, op.noise, op.noise_weight, op.residual,
-                op.y, op.workspace, op.batch, op.height, op.width, op.in_blocks, op.first_blocks, op.out_height,
-                op.out_width, op.out_blocks, op.size, op.stride, op.noise_size, op.algorithm, op.splits, op.slope,
-                op.upsample)
-  HUEGEN_FIELDS(InstanceNorm, op.x, op.scale, op.bias, op.residual, op.y, op.workspace, op.batch, op.blocks, op.pixels,
-                op.slices, op.epsilon, op.slope)
-  HUEGEN_FIELDS(ToRgb, op.x, op.weight, op.style, op.previous, op.y, op.batch, op.blocks, op.height, op.width, op.channels)
+  HUEGEN_FIELDS(Conv, op.x, op.x2, op.weight, op.style, op.demodulation, op.bias, op.noise, op.noise_weight,
+                op.residual, op.y, op.workspace, op.batch, op.height, op.width, op.in_blocks, op.first_blocks,
+                op.out_height, op.out_width, op.out_blocks, op.size, op.stride, op.noise_size, op.algorithm,
+                op.splits, op.slope, op.upsample)
+  HUEGEN_FIELDS(InstanceNorm, op.x, op.scale, op.bias, op.residual, op.y, op.workspace, op.batch, op.blocks,
+                op.pixels, op.slices, op.epsilon, op.slope)
+  HUEGEN_FIELDS(ToRgb, op.x, op.weight, op.style, op.previous, op.y, op.batch, op.blocks, op.height, op.width,
+                op.channels)
   HUEGEN_FIELDS(Pixels, op.data, op.height, op.width, op.channels, op.depth)
-  HUEGEN_FIELDS(Histogram, op.picture, op.y, op.workspace, op.space, op.kernel, op.rows, op.columns, op.planes, op.bins,
-                op.slices, op.low, op.high, op.width, op.interpolate, op.weighted)
+  HUEGEN_FIELDS(Histogram, op.picture, op.y, op.workspace, op.space, op.kernel, op.rows, op.columns,
+                op.planes, op.bins, op.slices, op.low, op.high, op.width, op.interpolate, op.weighted)
   HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.y, op.size)
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
 #undef HUEGEN_FIELDS

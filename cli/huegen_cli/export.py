@@ -81,7 +81,8 @@ def _add_engine(file: ModelFile, precision: str, device: str, cases: list[Case])
         command = shlex.join(["gen-export", file.path.name, "--engine", precision])
         raise BackendError(
             f"no engine was built: {error}\n"
-            f"To finish, copy {file.path} to a machine with the GPU and TensorRT (no PyTorch needed) and run:\n  {command}"
+            f"To finish, copy {file.path} to a machine with the GPU and TensorRT "
+            f"(no PyTorch needed) and run:\n  {command}"
         ) from error
     typer.echo(f"  engine against PyTorch: {built.agreement}")
     typer.echo(f"  {built.milliseconds:.2f} ms a picture on {built.gpu}, transfers included\n{built.path}")

@@ -12,7 +12,11 @@ namespace huegen::cpu::HUEGEN_ISA {
 class EnlargedTaps {
  public:
   EnlargedTaps(int i, int extent)
-      : before(greater(i - 1, 0)), here(i), after(lesser(i + 1, extent - 1)), first_(i > 0 ? 1.f : 0.f), last_(i + 1 < extent ? 1.f : 0.f) {}
+      : before(greater(i - 1, 0)),
+        here(i),
+        after(lesser(i + 1, extent - 1)),
+        first_(i > 0 ? 1.f : 0.f),
+        last_(i + 1 < extent ? 1.f : 0.f) {}
 
   // tap(t, position) reads tap t; emit(parity, sum) takes the two outputs.
   template <class Tap, class Emit>
@@ -49,21 +53,27 @@ inline void enlarge_band(const Conv& op, int first_row, int end_row, int step, i
     for (int block = 0; block < op.in_blocks; ++block) {
       positions.for_each_run([&](int index, int image, int y, int, int length) {
         const ConvInput input(op, image, block);
-        for (int x = 0; x < length; ++x) store(styled + block * stride + (index + x) * kBlock, input.inside(y, x));
+        for (int x = 0; x < length; ++x)
+          store(styled + block * stride + (index + x) * kBlock, input.inside(y, x));
       });
     }
     const int writable = lesser(end_row, ready % height ? ready - 1 : ready);
     for (int block = 0; block < blocks; ++block) {
-      const auto line_of = [&](int source_row, int dy) { return lines + ((size_t(block) * ring + source_row % ring) * 3 + dy) * line; };
+      const auto line_of = [&](int source_row, int dy) {
+        return lines + ((size_t(block) * ring + source_row % ring) * 3 + dy) * line;
+      };
       for (int dy = 0; dy < 3; ++dy) {
-        const float* weights = static_cast<const float*>(op.weight) + ((first_block + block) * 3 + dy) * panel;
-        multiply({styled, stride, weights, op.out_blocks * 3 * panel, taps, stride, positions.count, op.in_blocks, 3});
+        const float* weights =
+            static_cast<const float*>(op.weight) + ((first_block + block) * 3 + dy) * panel;
+        multiply({styled, stride, weights, op.out_blocks * 3 * panel, taps, stride, positions.count,
+                  op.in_blocks, 3});
         for (int r = 0; r < rows; ++r) {
           const float* in = taps + size_t(r) * width * kBlock;
           float* out = line_of(row + r, dy);
           for (int x = 0; x < width; ++x) {
-            EnlargedTaps(x, width).combine([&](int dx, int at) { return load(in + dx * stride + at * kBlock); },
-                                           [&](int parity, Block sum) { store(out + (2 * x + parity) * kBlock, sum); });
+            EnlargedTaps(x, width).combine(
+                [&](int dx, int at) { return load(in + dx * stride + at * kBlock); },
+                [&](int parity, Block sum) { store(out + (2 * x + parity) * kBlock, sum); });
           }
         }
       }
@@ -71,10 +81,14 @@ inline void enlarge_band(const Conv& op, int first_row, int end_row, int step, i
         const int y = r % height;
         const ConvOutput output(op, r / height, first_block + block);
         const EnlargedTaps along_y(y, height);
-        const float *above = line_of(r - y + along_y.before, 0), *here = line_of(r, 0), *below = line_of(r - y + along_y.after, 0);
+        const float *above = line_of(r - y + along_y.before, 0), *here = line_of(r, 0),
+                    *below = line_of(r - y + along_y.after, 0);
         for (int x = 0; x < 2 * width; ++x) {
-          along_y.combine([&](int dy, int at) { return load((at < y ? above : at > y ? below : here) + dy * line + x * kBlock); },
-                          [&](int parity, Block sum) { output.write(2 * y + parity, x, sum); });
+          along_y.combine(
+              [&](int dy, int at) {
+                return load((at < y ? above : at > y ? below : here) + dy * line + x * kBlock);
+              },
+              [&](int parity, Block sum) { output.write(2 * y + parity, x, sum); });
         }
       }
     }

@@ -10,14 +10,18 @@ namespace huegen::cpu::HUEGEN_ISA {
 class ConvInput {
  public:
   ConvInput(const Conv& op, int image, int block)
-      : style_(load_or(op.style, (size_t(image) * op.in_blocks + block) * kBlock, 1)), height_(op.height), width_(op.width) {
+      : style_(load_or(op.style, (size_t(image) * op.in_blocks + block) * kBlock, 1)),
+        height_(op.height),
+        width_(op.width) {
     const bool first = block < op.first_blocks;
     const size_t plane = first ? size_t(image) * op.first_blocks + block
                                : size_t(image) * (op.in_blocks - op.first_blocks) + block - op.first_blocks;
     data_ = static_cast<const float*>(first ? op.x : op.x2) + plane * op.height * op.width * kBlock;
   }
 
-  HUEGEN_FORCE_INLINE Block inside(int y, int x) const { return style_ * load(data_ + (size_t(y) * width_ + x) * kBlock); }
+  HUEGEN_FORCE_INLINE Block inside(int y, int x) const {
+    return style_ * load(data_ + (size_t(y) * width_ + x) * kBlock);
+  }
 
   HUEGEN_FORCE_INLINE Block padded(int y, int x) const {
     return unsigned(y) < unsigned(height_) && unsigned(x) < unsigned(width_) ? inside(y, x) : splat(0);
@@ -36,7 +40,9 @@ class ConvOutput {
       : demodulation_(load_or(op.demodulation, (size_t(image) * op.out_blocks + block) * kBlock, 1)),
         bias_(load_or(op.bias, block * kBlock, 0)),
         noise_weight_(load_or(op.noise_weight, block * kBlock, 0)),
-        width_(op.out_width), noise_size_(op.noise_size), slope_(op.slope) {
+        width_(op.out_width),
+        noise_size_(op.noise_size),
+        slope_(op.slope) {
     const size_t offset = (size_t(image) * op.out_blocks + block) * op.out_height * op.out_width * kBlock;
     y_ = static_cast<float*>(op.y) + offset;
     residual_ = op.residual ? static_cast<const float*>(op.residual) + offset : nullptr;
@@ -85,7 +91,8 @@ void for_each_output_tile(const Conv& op, int height, int width, int tile, int t
   const int shares = tiles >= 8 * threads || tiles % threads == 0 ? 1 : lesser(groups, threads);
   parallel_for(tiles * shares, threads, [&](int index) {
     const int first = index / shares * tile, share = index % shares;
-    task(Positions{first, lesser(tile, total - first), height, width}, part_start(groups, shares, share) * kTileBlocks,
+    task(Positions{first, lesser(tile, total - first), height, width},
+         part_start(groups, shares, share) * kTileBlocks,
          lesser(part_start(groups, shares, share + 1) * kTileBlocks, op.out_blocks));
   });
 }

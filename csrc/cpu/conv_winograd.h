@@ -37,7 +37,8 @@ HUEGEN_FORCE_INLINE void transform_patch(Read read, float* out, size_t stride) {
     winograd_forward([&](int x) { return read(y, x); }, [&](int i, Block value) { half[i][y] = value; });
   }
   for (int x = 0; x < 6; ++x) {
-    winograd_forward([&](int y) { return half[x][y]; }, [&](int i, Block value) { store(out + (i * 6 + x) * stride, value); });
+    winograd_forward([&](int y) { return half[x][y]; },
+                     [&](int i, Block value) { store(out + (i * 6 + x) * stride, value); });
   }
 }
 
@@ -46,7 +47,8 @@ template <class Write>
 HUEGEN_FORCE_INLINE void restore_tile(const float* products, size_t stride, Write write) {
   Block half[4][6];
   for (int x = 0; x < 6; ++x) {
-    winograd_inverse([&](int y) { return load(products + (y * 6 + x) * stride); }, [&](int i, Block value) { half[i][x] = value; });
+    winograd_inverse([&](int y) { return load(products + (y * 6 + x) * stride); },
+                     [&](int i, Block value) { half[i][x] = value; });
   }
   for (int y = 0; y < 4; ++y) {
     winograd_inverse([&](int x) { return half[y][x]; }, [&](int x, Block value) { write(y, x, value); });
@@ -72,9 +74,11 @@ inline void conv_winograd(const Conv& op, int threads) {
           const int top = tile_y * 4 - 1, left = (tile_x + i) * 4 - 1;
           float* out = operands + block * stride + (index + i) * kBlock;
           if (top >= 0 && left >= 0 && top + 6 <= height && left + 6 <= width) {
-            transform_patch([&](int y, int x) { return input.inside(top + y, left + x); }, out, operand_stride);
+            transform_patch([&](int y, int x) { return input.inside(top + y, left + x); }, out,
+                            operand_stride);
           } else {
-            transform_patch([&](int y, int x) { return input.padded(top + y, left + x); }, out, operand_stride);
+            transform_patch([&](int y, int x) { return input.padded(top + y, left + x); }, out,
+                            operand_stride);
           }
         }
       });
@@ -83,17 +87,18 @@ inline void conv_winograd(const Conv& op, int threads) {
       const int blocks = lesser(kGroup, end - start);
       const float* weights = static_cast<const float*>(op.weight) + start * w_stride;
       for (int point = 0; point < 36; ++point) {
-        multiply({operands + point * operand_stride, stride, weights + size_t(point) * op.in_blocks * kSquare, w_stride,
-                  products + point * product_stride, stride, tiles.count, op.in_blocks, blocks});
+        multiply({operands + point * operand_stride, stride, weights + size_t(point) * op.in_blocks * kSquare,
+                  w_stride, products + point * product_stride, stride, tiles.count, op.in_blocks, blocks});
       }
       for (int block = 0; block < blocks; ++block) {
         tiles.for_each_run([&](int index, int image, int tile_y, int tile_x, int length) {
           const ConvOutput output(op, image, start + block);
           for (int i = 0; i < length; ++i) {
             const int top = tile_y * 4, left = (tile_x + i) * 4;
-            restore_tile(products + block * stride + (index + i) * kBlock, product_stride, [&](int y, int x, Block sum) {
-              if (top + y < height && left + x < width) output.write(top + y, left + x, sum);
-            });
+            restore_tile(products + block * stride + (index + i) * kBlock, product_stride,
+                         [&](int y, int x, Block sum) {
+                           if (top + y < height && left + x < width) output.write(top + y, left + x, sum);
+                         });
           }
         });
       }

@@ -95,7 +95,8 @@ inline void multiply(const Gemm& g) {
         tile.a = g.a + k * g.a_stride + row * kBlock;
         tile.c = g.c + n * g.c_stride + row * kBlock;
         const int fetched = lesser(t * lines, kBlock);
-        dispatch_tile(tile, tile.w + tile.depth * (kSquare + fetched * kBlock), lesser(lines, kBlock - fetched));
+        dispatch_tile(tile, tile.w + tile.depth * (kSquare + fetched * kBlock),
+                      lesser(lines, kBlock - fetched));
       }
     }
   }

@@ -13,9 +13,12 @@ enum ConvAlgorithm { kDirect, kWinograd, kEnlarging };  // as in huegen/native/c
 
 inline void run(const Conv& op, int threads) {
   switch (op.algorithm) {
-    case kWinograd: return conv_winograd(op, threads);
-    case kEnlarging: return conv_enlarging(op, threads);
-    default: return conv_direct(op, threads);
+    case kWinograd:
+      return conv_winograd(op, threads);
+    case kEnlarging:
+      return conv_enlarging(op, threads);
+    default:
+      return conv_direct(op, threads);
   }
 }
 

@@ -13,7 +13,8 @@ template <class Task>
 void for_each_piece(int batch, int blocks, int pixels, int pieces, int threads, const Task& task) {
   parallel_for(batch * blocks * pieces, threads, [&](int index) {
     const int plane = index / pieces, piece = index % pieces;
-    task(plane / blocks, plane % blocks, part_start(pixels, pieces, piece), part_start(pixels, pieces, piece + 1), piece);
+    task(plane / blocks, plane % blocks, part_start(pixels, pieces, piece),
+         part_start(pixels, pieces, piece + 1), piece);
   });
 }
 
@@ -21,25 +22,29 @@ constexpr int kTransposedPixels = 512;  // their blocks fit the first-level cach
 
 inline void run(const Load& op, int threads) {
   const int blocks = ceil_div(op.channels, kBlock), pieces = ceil_div(op.pixels, kTransposedPixels);
-  for_each_piece(op.batch, blocks, op.pixels, pieces, threads, [&](int image, int block, int first, int end, int) {
-    float* y = static_cast<float*>(op.y) + (size_t(image) * blocks + block) * op.pixels * kBlock;
-    for (size_t p = first; p < size_t(end); ++p) store(y + p * kBlock, splat(0));
-    for (int c = 0; c < lesser(kBlock, op.channels - block * kBlock); ++c) {
-      const float* x = op.x + (size_t(op.shared ? 0 : image) * op.channels + block * kBlock + c) * op.pixels;
-      for (size_t p = first; p < size_t(end); ++p) y[p * kBlock + c] = x[p];
-    }
-  });
+  for_each_piece(
+      op.batch, blocks, op.pixels, pieces, threads, [&](int image, int block, int first, int end, int) {
+        float* y = static_cast<float*>(op.y) + (size_t(image) * blocks + block) * op.pixels * kBlock;
+        for (size_t p = first; p < size_t(end); ++p) store(y + p * kBlock, splat(0));
+        for (int c = 0; c < lesser(kBlock, op.channels - block * kBlock); ++c) {
+          const float* x =
+              op.x + (size_t(op.shared ? 0 : image) * op.channels + block * kBlock + c) * op.pixels;
+          for (size_t p = first; p < size_t(end); ++p) y[p * kBlock + c] = x[p];
+        }
+      });
 }
 
 inline void run(const Store& op, int threads) {
   const int blocks = ceil_div(op.channels, kBlock), pieces = ceil_div(op.pixels, kTransposedPixels);
-  for_each_piece(op.batch, blocks, op.pixels, pieces, threads, [&](int image, int block, int first, int end, int) {
-    const float* x = static_cast<const float*>(op.x) + (size_t(image) * blocks + block) * op.pixels * kBlock;
-    for (int c = 0; c < lesser(kBlock, op.channels - block * kBlock); ++c) {
-      float* y = op.y + (size_t(image) * op.channels + block * kBlock + c) * op.pixels;
-      for (size_t p = first; p < size_t(end); ++p) y[p] = x[p * kBlock + c];
-    }
-  });
+  for_each_piece(
+      op.batch, blocks, op.pixels, pieces, threads, [&](int image, int block, int first, int end, int) {
+        const float* x =
+            static_cast<const float*>(op.x) + (size_t(image) * blocks + block) * op.pixels * kBlock;
+        for (int c = 0; c < lesser(kBlock, op.channels - block * kBlock); ++c) {
+          float* y = op.y + (size_t(image) * op.channels + block * kBlock + c) * op.pixels;
+          for (size_t p = first; p < size_t(end); ++p) y[p] = x[p * kBlock + c];
+        }
+      });
 }
 
 inline void run(const Upsample& op, int threads) {
@@ -49,7 +54,9 @@ inline void run(const Upsample& op, int threads) {
     float* out = static_cast<float*>(op.y) + plane * row * op.height * 4;
     for (int y = 0; y < 2 * op.height; ++y) {
       const float *near_row = in + y / 2 * row, *far_row = in + far_neighbour(y, op.height) * row;
-      const auto column = [&](int x) { return multiply_add(0.75f, load(near_row + x * kBlock), 0.25f * load(far_row + x * kBlock)); };
+      const auto column = [&](int x) {
+        return multiply_add(0.75f, load(near_row + x * kBlock), 0.25f * load(far_row + x * kBlock));
+      };
       for (int x = 0; x < 2 * op.width; ++x, out += kBlock) {
         store(out, multiply_add(0.75f, column(x / 2), 0.25f * column(far_neighbour(x, op.width))));
       }
@@ -60,41 +67,48 @@ inline void run(const Upsample& op, int threads) {
 // Sums are taken around one of the plane's own values, so a large mean does not cancel the variance.
 inline void run(const InstanceNorm& op, int threads) {
   const auto plane_of = [&](int image, int block) { return size_t(image) * op.blocks + block; };
-  const auto input_of = [&](size_t plane) { return static_cast<const float*>(op.x) + plane * op.pixels * kBlock; };
+  const auto input_of = [&](size_t plane) {
+    return static_cast<const float*>(op.x) + plane * op.pixels * kBlock;
+  };
   const size_t pivot_offset = size_t(norm_pivot(op.pixels)) * kBlock;
-  for_each_piece(op.batch, op.blocks, op.pixels, op.slices, threads, [&](int image, int block, int first, int end, int slice) {
-    const float* x = input_of(plane_of(image, block));
-    const Block pivot = load(x + pivot_offset);
-    Block sum = splat(0), squares = splat(0);
-    for (size_t p = first; p < size_t(end); ++p) {
-      const Block value = load(x + p * kBlock) - pivot;
-      sum = sum + value;
-      squares = multiply_add(value, value, squares);
-    }
-    float* out = op.workspace + (plane_of(image, block) * op.slices + slice) * 2 * kBlock;
-    store(out, sum);
-    store(out + kBlock, squares);
-  });
-  for_each_piece(op.batch, op.blocks, op.pixels, op.slices, threads, [&](int image, int block, int first, int end, int) {
-    const size_t plane = plane_of(image, block);
-    const float* x = input_of(plane);
-    Block sum = splat(0), squares = splat(0);
-    for (int slice = 0; slice < op.slices; ++slice) {
-      sum = sum + load(op.workspace + (plane * op.slices + slice) * 2 * kBlock);
-      squares = squares + load(op.workspace + ((plane * op.slices + slice) * 2 + 1) * kBlock);
-    }
-    const Block shift = (1.f / op.pixels) * sum, mean = shift + load(x + pivot_offset);
-    float factors[kBlock];
-    store(factors, (1.f / op.pixels) * squares - shift * shift);
-    for (int c = 0; c < kBlock; ++c) factors[c] = op.scale[block * kBlock + c] / sqrtf(greater(factors[c], 0.f) + op.epsilon);
-    const Block factor = load(factors), bias = load(op.bias + block * kBlock);
-    const float slope = op.slope;
-    const float* residual = op.residual ? static_cast<const float*>(op.residual) + plane * op.pixels * kBlock : nullptr;
-    float* y = static_cast<float*>(op.y) + plane * op.pixels * kBlock;
-    for (size_t at = size_t(first) * kBlock; at < size_t(end) * kBlock; at += kBlock) {
-      store(y + at, leaky_relu(multiply_add(load(x + at) - mean, factor, bias), slope) + load_or(residual, at, 0));
-    }
-  });
+  for_each_piece(op.batch, op.blocks, op.pixels, op.slices, threads,
+                 [&](int image, int block, int first, int end, int slice) {
+                   const float* x = input_of(plane_of(image, block));
+                   const Block pivot = load(x + pivot_offset);
+                   Block sum = splat(0), squares = splat(0);
+                   for (size_t p = first; p < size_t(end); ++p) {
+                     const Block value = load(x + p * kBlock) - pivot;
+                     sum = sum + value;
+                     squares = multiply_add(value, value, squares);
+                   }
+                   float* out = op.workspace + (plane_of(image, block) * op.slices + slice) * 2 * kBlock;
+                   store(out, sum);
+                   store(out + kBlock, squares);
+                 });
+  for_each_piece(
+      op.batch, op.blocks, op.pixels, op.slices, threads, [&](int image, int block, int first, int end, int) {
+        const size_t plane = plane_of(image, block);
+        const float* x = input_of(plane);
+        Block sum = splat(0), squares = splat(0);
+        for (int slice = 0; slice < op.slices; ++slice) {
+          sum = sum + load(op.workspace + (plane * op.slices + slice) * 2 * kBlock);
+          squares = squares + load(op.workspace + ((plane * op.slices + slice) * 2 + 1) * kBlock);
+        }
+        const Block shift = (1.f / op.pixels) * sum, mean = shift + load(x + pivot_offset);
+        float factors[kBlock];
+        store(factors, (1.f / op.pixels) * squares - shift * shift);
+        for (int c = 0; c < kBlock; ++c)
+          factors[c] = op.scale[block * kBlock + c] / sqrtf(greater(factors[c], 0.f) + op.epsilon);
+        const Block factor = load(factors), bias = load(op.bias + block * kBlock);
+        const float slope = op.slope;
+        const float* residual =
+            op.residual ? static_cast<const float*>(op.residual) + plane * op.pixels * kBlock : nullptr;
+        float* y = static_cast<float*>(op.y) + plane * op.pixels * kBlock;
+        for (size_t at = size_t(first) * kBlock; at < size_t(end) * kBlock; at += kBlock) {
+          store(y + at, leaky_relu(multiply_add(load(x + at) - mean, factor, bias), slope) +
+                            load_or(residual, at, 0));
+        }
+      });
 }
 
 inline void run(const ToRgb& op, int threads) {
@@ -105,10 +119,12 @@ inline void run(const ToRgb& op, int threads) {
     float* sums = weights + inputs * kBlock;
     for (int i = 0; i < inputs; ++i) {
       store(weights + i * kBlock, splat(0));
-      for (int c = 0; c < 4; ++c) weights[i * kBlock + c] = op.weight[i * 4 + c] * op.style[size_t(image) * inputs + i];
+      for (int c = 0; c < 4; ++c)
+        weights[i * kBlock + c] = op.weight[i * 4 + c] * op.style[size_t(image) * inputs + i];
     }
     for (int y = first; y < end; ++y) {
-      const float* x = static_cast<const float*>(op.x) + (size_t(image) * op.blocks * pixels + size_t(y) * op.width) * kBlock;
+      const float* x = static_cast<const float*>(op.x) +
+                       (size_t(image) * op.blocks * pixels + size_t(y) * op.width) * kBlock;
       multiply({x, size_t(pixels) * kBlock, weights, 0, sums, 0, op.width, op.blocks, 1});
       for (int c = 0; c < op.channels; ++c) {
         const size_t plane = size_t(image) * op.channels + c;
@@ -116,7 +132,8 @@ inline void run(const ToRgb& op, int threads) {
         for (int i = 0; i < op.width; ++i) out[i] = sums[i * kBlock + c];
         if (!op.previous) continue;
         const float* previous = op.previous + plane * (pixels / 4);
-        for (int i = 0; i < op.width; ++i) out[i] += enlarged_sample(previous, op.height / 2, op.width / 2, y, i);
+        for (int i = 0; i < op.width; ++i)
+          out[i] += enlarged_sample(previous, op.height / 2, op.width / 2, y, i);
       }
     }
   });

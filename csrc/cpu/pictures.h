@@ -15,7 +15,7 @@ void bin_samples(const Histogram& op, int first, int end, int padded, float* sum
   constexpr int kSamples = kDepthChunk * kBlock;
   const int bins = op.bins, blocks = ceil_div(bins, kBlock);
   float* centres = scratch(size_t(padded) * (2 * kSamples + 1));
-  float* __restrict along_u = centres + padded;            // [samples / 16, bins, 16]
+  float* __restrict along_u = centres + padded;             // [samples / 16, bins, 16]
   float* __restrict along_v = along_u + padded * kSamples;  // [blocks, samples, 16]
   const float inverse_width = 1 / op.width;
   for (int bin = 0; bin < padded; ++bin) centres[bin] = bin_centre(op, bin);
@@ -36,7 +36,8 @@ void bin_samples(const Histogram& op, int first, int end, int padded, float* sum
           const float centre = centres[bin];
           float* out = along_u + (k * bins + bin) * kBlock;
           HUEGEN_VECTORISE
-          for (int i = 0; i < kBlock; ++i) out[i] = weight[i] * kernel_weight<kKernel>((u[i] - centre) * inverse_width);
+          for (int i = 0; i < kBlock; ++i)
+            out[i] = weight[i] * kernel_weight<kKernel>((u[i] - centre) * inverse_width);
         }
       }
       for (int s = 0; s < count; ++s) {
@@ -48,8 +49,8 @@ void bin_samples(const Histogram& op, int first, int end, int padded, float* sum
           for (int i = 0; i < kBlock; ++i) out[i] = kernel_weight<kKernel>((v - centre[i]) * inverse_width);
         }
       }
-      multiply({along_u, size_t(bins) * kBlock, along_v, kSamples * kBlock, sums + size_t(plane) * padded * padded,
-                size_t(padded) * kBlock, bins, depth, blocks, true});
+      multiply({along_u, size_t(bins) * kBlock, along_v, kSamples * kBlock,
+                sums + size_t(plane) * padded * padded, size_t(padded) * kBlock, bins, depth, blocks, true});
     }
   }
 }
@@ -60,8 +61,9 @@ inline void run(const Histogram& op, int threads) {
   const size_t slice_size = size_t(op.planes) * padded * padded;
   with_kernel(op, [&](auto kernel) {
     parallel_for(op.slices, threads, [&](int slice) {
-      bin_samples<decltype(kernel)::value>(op, part_start(samples, op.slices, slice), part_start(samples, op.slices, slice + 1),
-                                           padded, op.workspace + slice * slice_size);
+      bin_samples<decltype(kernel)::value>(op, part_start(samples, op.slices, slice),
+                                           part_start(samples, op.slices, slice + 1), padded,
+                                           op.workspace + slice * slice_size);
     });
   });
   for (int slice = 1; slice < op.slices; ++slice) {
@@ -72,7 +74,8 @@ inline void run(const Histogram& op, int threads) {
   for (int plane = 0; plane < op.planes; ++plane) {
     for (int u = 0; u < op.bins; ++u) {
       for (int v = 0; v < op.bins; ++v) {
-        total += *out++ = op.workspace[(size_t(plane) * padded + v / kBlock * kBlock) * padded + u * kBlock + v % kBlock];
+        total += * out++ =
+            op.workspace[(size_t(plane) * padded + v / kBlock * kBlock) * padded + u * kBlock + v % kBlock];
       }
     }
   }

@@ -79,9 +79,9 @@ struct Block {
   Vec v[kVecs];
 };
 
-#define HUEGEN_EACH_VEC(expression)                  \
-  Block out;                                         \
-  HUEGEN_UNROLL                                      \
+#define HUEGEN_EACH_VEC(expression)                      \
+  Block out;                                             \
+  HUEGEN_UNROLL                                          \
   for (int i = 0; i < kVecs; ++i) out.v[i] = expression; \
   return out
 
@@ -91,7 +91,9 @@ HUEGEN_FORCE_INLINE Block operator+(Block a, Block b) { HUEGEN_EACH_VEC(add(a.v[
 HUEGEN_FORCE_INLINE Block operator-(Block a, Block b) { HUEGEN_EACH_VEC(sub(a.v[i], b.v[i])); }
 HUEGEN_FORCE_INLINE Block operator*(Block a, Block b) { HUEGEN_EACH_VEC(mul(a.v[i], b.v[i])); }
 HUEGEN_FORCE_INLINE Block operator*(float a, Block b) { return splat(a) * b; }
-HUEGEN_FORCE_INLINE Block multiply_add(Block a, Block b, Block c) { HUEGEN_EACH_VEC(fused(a.v[i], b.v[i], c.v[i])); }
+HUEGEN_FORCE_INLINE Block multiply_add(Block a, Block b, Block c) {
+  HUEGEN_EACH_VEC(fused(a.v[i], b.v[i], c.v[i]));
+}
 HUEGEN_FORCE_INLINE Block multiply_add(float a, Block b, Block c) { return multiply_add(splat(a), b, c); }
 
 // For slopes in [0, 1]. A slope of 1 is no activation.

@@ -68,7 +68,8 @@ class Pool {
     const std::lock_guard lock(mutex_);
     if (job_) return false;
     try {
-      for (; workers_ < job.seats; ++workers_) std::thread([this, index = workers_] { serve(index); }).detach();
+      for (; workers_ < job.seats; ++workers_)
+        std::thread([this, index = workers_] { serve(index); }).detach();
     } catch (const std::system_error&) {
       // The process may start no more threads; those that it has do the work.
     }
@@ -82,7 +83,8 @@ class Pool {
     bool was_needed = true;
     for (unsigned seen = 0;;) {
       const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
-      while (was_needed && generation_ == seen && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+      while (was_needed && generation_ == seen && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::yield();
       std::unique_lock lock(mutex_, std::defer_lock);
       while (!lock.try_lock()) std::this_thread::yield();
       wake_.wait(lock, [&] { return generation_ != seen; });

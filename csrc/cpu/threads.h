@@ -11,7 +11,8 @@ void run_tasks(int count, int threads, void (*task)(const void*, int), const voi
 
 template <class Task>
 static void parallel_for(int count, int threads, const Task& task) {
-  run_tasks(count, threads, [](const void* context, int i) { (*static_cast<const Task*>(context))(i); }, &task);
+  run_tasks(
+      count, threads, [](const void* context, int i) { (*static_cast<const Task*>(context))(i); }, &task);
 }
 
 // This thread's scratch floats, 64-byte aligned, valid until its next call.

@@ -43,7 +43,8 @@ inline void dense_blocks(const Dense& op, int first, int blocks) {
       }
     }
     if (op.scaled && first == 0) {
-      for (int i = 0; i < depth * kBlock; ++i) op.scaled[size_t(b) * depth * kBlock + i] = i < op.inputs ? x[i] / peak : 0;
+      for (int i = 0; i < depth * kBlock; ++i)
+        op.scaled[size_t(b) * depth * kBlock + i] = i < op.inputs ? x[i] / peak : 0;
     }
   }
 }

@@ -38,7 +38,8 @@ void bind_devices(py::module_& module) {
   module.def("describe", [](int index) {
     cudaDeviceProp gpu;
     HUEGEN_CHECK(cudaGetDeviceProperties(&gpu, index));
-    return std::tuple(std::string(gpu.name), 10 * gpu.major + gpu.minor, gpu.multiProcessorCount, gpu.sharedMemPerBlockOptin);
+    return std::tuple(std::string(gpu.name), 10 * gpu.major + gpu.minor, gpu.multiProcessorCount,
+                      gpu.sharedMemPerBlockOptin);
   });
   module.def("versions", [] {
     int driver;
@@ -60,25 +61,31 @@ void bind_memory(py::module_& module) {
     HUEGEN_CHECK(cudaPointerGetAttributes(&found, handle(address)));
     return found.type == cudaMemoryTypeDevice || found.type == cudaMemoryTypeManaged ? found.device : -1;
   });
-  module.def("allocate", [](size_t size) {
-    void* address;
-    HUEGEN_CHECK(cudaMalloc(&address, size));
-    return number(address);
-  }, unlocked);
-  module.def("allocate_pinned", [](size_t size) {
-    void* address;
-    HUEGEN_CHECK(cudaMallocHost(&address, size));
-    return number(address);
-  }, unlocked);
-  module.def("free", [](uintptr_t address) {
-    HUEGEN_CHECK(cudaFree(handle(address)));
-  }, unlocked);
-  module.def("free_pinned", [](uintptr_t address) {
-    HUEGEN_CHECK(cudaFreeHost(handle(address)));
-  }, unlocked);
-  module.def("copy", [](uintptr_t target, uintptr_t source, size_t size, uintptr_t stream) {
-    HUEGEN_CHECK(cudaMemcpyAsync(handle(target), handle(source), size, cudaMemcpyDefault, handle<cudaStream_t>(stream)));
-  }, unlocked);
+  module.def(
+      "allocate",
+      [](size_t size) {
+        void* address;
+        HUEGEN_CHECK(cudaMalloc(&address, size));
+        return number(address);
+      },
+      unlocked);
+  module.def(
+      "allocate_pinned",
+      [](size_t size) {
+        void* address;
+        HUEGEN_CHECK(cudaMallocHost(&address, size));
+        return number(address);
+      },
+      unlocked);
+  module.def("free", [](uintptr_t address) { HUEGEN_CHECK(cudaFree(handle(address))); }, unlocked);
+  module.def("free_pinned", [](uintptr_t address) { HUEGEN_CHECK(cudaFreeHost(handle(address))); }, unlocked);
+  module.def(
+      "copy",
+      [](uintptr_t target, uintptr_t source, size_t size, uintptr_t stream) {
+        HUEGEN_CHECK(cudaMemcpyAsync(handle(target), handle(source), size, cudaMemcpyDefault,
+                                     handle<cudaStream_t>(stream)));
+      },
+      unlocked);
 }
 
 void bind_streams(py::module_& module) {
@@ -88,8 +95,11 @@ void bind_streams(py::module_& module) {
     HUEGEN_CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     return number(stream);
   });
-  module.def("destroy_stream", [](uintptr_t stream) { HUEGEN_CHECK(cudaStreamDestroy(handle<cudaStream_t>(stream))); });
-  module.def("synchronize", [](uintptr_t stream) { HUEGEN_CHECK(cudaStreamSynchronize(handle<cudaStream_t>(stream))); }, unlocked);
+  module.def("destroy_stream",
+             [](uintptr_t stream) { HUEGEN_CHECK(cudaStreamDestroy(handle<cudaStream_t>(stream))); });
+  module.def(
+      "synchronize",
+      [](uintptr_t stream) { HUEGEN_CHECK(cudaStreamSynchronize(handle<cudaStream_t>(stream))); }, unlocked);
   module.def("wait_for", [](uintptr_t stream, uintptr_t other) {
     cudaEvent_t event;
     HUEGEN_CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
@@ -114,7 +124,8 @@ void bind_streams(py::module_& module) {
   module.def("launch_graph", [](uintptr_t graph, uintptr_t stream) {
     HUEGEN_CHECK(cudaGraphLaunch(handle<cudaGraphExec_t>(graph), handle<cudaStream_t>(stream)));
   });
-  module.def("destroy_graph", [](uintptr_t graph) { HUEGEN_CHECK(cudaGraphExecDestroy(handle<cudaGraphExec_t>(graph))); });
+  module.def("destroy_graph",
+             [](uintptr_t graph) { HUEGEN_CHECK(cudaGraphExecDestroy(handle<cudaGraphExec_t>(graph))); });
 }
 
 }  // namespace

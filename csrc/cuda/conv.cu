@@ -28,10 +28,13 @@ template <class Visit>
 void with_tile(const Conv& op, bool half, Visit visit) {
   const auto pick = [&](auto element, auto... tiles) {
     int index = 0;
-    if (!((index++ == op.algorithm ? (visit(element, tiles), true) : false) || ...)) throw Error("unknown convolution algorithm");
+    if (!((index++ == op.algorithm ? (visit(element, tiles), true) : false) || ...))
+      throw Error("unknown convolution algorithm");
   };
-  if (half) std::apply([&](auto... tiles) { pick(Half{}, tiles...); }, HalfTiles{});
-  else std::apply([&](auto... tiles) { pick(float{}, tiles...); }, FloatTiles{});
+  if (half)
+    std::apply([&](auto... tiles) { pick(Half{}, tiles...); }, HalfTiles{});
+  else
+    std::apply([&](auto... tiles) { pick(float{}, tiles...); }, FloatTiles{});
 }
 
 int ceil_log2(int value) {
@@ -60,16 +63,20 @@ ConvLayout lay_out(const Conv& op) {
   layout.rounds_per_split = ceil_div(layout.rounds, op.splits);
   layout.stage = chunks * (Tile::kOutBlocks * op.size * op.size * 32 + 2 * layout.plane);
   layout.styles_start = lesser(Tile::kStages, layout.rounds_per_split) * layout.stage;
-  layout.items_start = layout.styles_start + (op.style ? layout.images * layout.rounds_per_split * chunks * 2 : 0);
+  layout.items_start =
+      layout.styles_start + (op.style ? layout.images * layout.rounds_per_split * chunks * 2 : 0);
   return layout;
 }
 
 template <class Tile>
 dim3 grid_of(const Conv& op, const ConvLayout& layout) {
-  return dim3(layout.tiles_x * layout.tiles_y * ceil_div(op.batch, layout.images), ceil_div(op.out_blocks, Tile::kOutBlocks), op.splits);
+  return dim3(layout.tiles_x * layout.tiles_y * ceil_div(op.batch, layout.images),
+              ceil_div(op.out_blocks, Tile::kOutBlocks), op.splits);
 }
 
-size_t shared_bytes(const ConvLayout& layout) { return layout.items_start * sizeof(uint4) + layout.items * sizeof(PatchItem); }
+size_t shared_bytes(const ConvLayout& layout) {
+  return layout.items_start * sizeof(uint4) + layout.items * sizeof(PatchItem);
+}
 
 }  // namespace
 
@@ -81,7 +88,8 @@ ConvCost conv_cost(const Conv& op, bool half) {
     using Tile = decltype(tile);
     const ConvLayout layout = lay_out<decltype(element), Tile>(op);
     const dim3 grid = grid_of<Tile>(op, layout);
-    cost = {Tile::kPixels, Tile::kOutBlocks * kBlock, Tile::kThreads, int(grid.x * grid.y), layout.rounds, shared_bytes(layout)};
+    cost = {Tile::kPixels, Tile::kOutBlocks * kBlock, Tile::kThreads, int(grid.x * grid.y),
+            layout.rounds, shared_bytes(layout)};
   });
   return cost;
 }
@@ -91,9 +99,10 @@ void launch(const Conv& op, const Launcher& launcher) {
     using T = decltype(element);
     using Tile = decltype(tile);
     const ConvLayout layout = lay_out<T, Tile>(op);
-    if ((op.splits - 1) * layout.rounds_per_split >= layout.rounds) throw Error("a split without input channels");
-    launcher(op.size == 1 ? convolve<T, 1, Tile> : convolve<T, 3, Tile>, grid_of<Tile>(op, layout), Tile::kThreads,
-             shared_bytes(layout), op, layout);
+    if ((op.splits - 1) * layout.rounds_per_split >= layout.rounds)
+      throw Error("a split without input channels");
+    launcher(op.size == 1 ? convolve<T, 1, Tile> : convolve<T, 3, Tile>, grid_of<Tile>(op, layout),
+             Tile::kThreads, shared_bytes(layout), op, layout);
     const int quads = op.batch * op.out_blocks * op.out_height * op.out_width * 4;
     if (op.splits > 1) launcher(add_splits<T>, ceil_div(quads, 128), 128, 0, op);
   });

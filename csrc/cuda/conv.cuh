@@ -18,7 +18,8 @@ struct ConvTile {
   static constexpr int kWarpsM = kWarpsM_, kWarpsN = kWarpsN_, kRows = kRows_, kBlocks = kBlocks_;
   static constexpr int kStages = kStages_;      // rounds that shared memory holds
   static constexpr int kResident = kResident_;  // thread blocks that registers leave room for
-  static constexpr int kThreads = 32 * kWarpsM * kWarpsN, kPixels = 16 * kRows * kWarpsM, kOutBlocks = kBlocks * kWarpsN;
+  static constexpr int kThreads = 32 * kWarpsM * kWarpsN, kPixels = 16 * kRows * kWarpsM,
+                       kOutBlocks = kBlocks * kWarpsN;
 };
 
 // A 1x1 convolution has one tap, so it takes several chunks in a round.
@@ -54,17 +55,20 @@ struct Patch {
   int first_chunk, chunk_count;
 
   __device__ void locate_items(int top, int left) const {
-    const int step = op.upsample ? 2 : 1, columns = layout.patch_width / step, rows = layout.patch_height / step;
+    const int step = op.upsample ? 2 : 1, columns = layout.patch_width / step,
+              rows = layout.patch_height / step;
     const unsigned height = op.height * step, width = op.width * step;
     for (int i = threadIdx.x; i < layout.items; i += kThreads) {
-      const int line = i / columns, image = line / rows, row = (line - image * rows) * step, column = (i - line * columns) * step;
+      const int line = i / columns, image = line / rows, row = (line - image * rows) * step,
+                column = (i - line * columns) * step;
       const int y = top + row, x = left + column;
       PatchItem item = {};
       item.target = (image * layout.patch_height + row) * layout.patch_width + column;
       if (first_image + image < op.batch) {
         item.image = image;
         const unsigned across = (unsigned(x) < width) | (op.upsample && unsigned(x + 1) < width) << 1;
-        item.inside = (unsigned(y) < height ? across : 0) | (op.upsample && unsigned(y + 1) < height ? across << 2 : 0);
+        item.inside =
+            (unsigned(y) < height ? across : 0) | (op.upsample && unsigned(y + 1) < height ? across << 2 : 0);
       }
       // When enlarging, y and x are odd: the four pixels lie between source rows y / 2 and y / 2 + 1.
       const int source_y = op.upsample ? y >> 1 : y, source_x = op.upsample ? x >> 1 : x;
@@ -79,7 +83,8 @@ struct Patch {
     const int quads = chunk_count * 8 / sizeof(T), first = first_chunk * 8 / sizeof(T);
     for (int image = 0; image < lesser(layout.images, op.batch - first_image); ++image) {
       for (int i = threadIdx.x; i < quads; i += kThreads) {
-        store_quad<T>(styles, image * quads + i, load_quad(op.style, (first_image + image) * op.in_blocks * 4 + first + i));
+        store_quad<T>(styles, image * quads + i,
+                      load_quad(op.style, (first_image + image) * op.in_blocks * 4 + first + i));
       }
     }
   }
@@ -89,9 +94,10 @@ struct Patch {
     const bool is_first = block < op.first_blocks;
     const int blocks = is_first ? op.first_blocks : op.in_blocks - op.first_blocks;
     const unsigned plane_units = op.height * op.width * kPixelUnits, image_units = blocks * plane_units;
-    const uint4* base = static_cast<const uint4*>(is_first ? op.x : op.x2) +
-                        (first_image * image_units + (is_first ? block : block - op.first_blocks) * plane_units +
-                         chunk % kChunksPerBlock * 2 + unit);
+    const uint4* base =
+        static_cast<const uint4*>(is_first ? op.x : op.x2) +
+        (first_image * image_units + (is_first ? block : block - op.first_blocks) * plane_units +
+         chunk % kChunksPerBlock * 2 + unit);
     for (int i = threadIdx.x / 2; i < layout.items; i += kThreads / 2) {
       const PatchItem item = items[i];
       const uint4* source = base + (item.image * image_units + item.source * kPixelUnits);
@@ -114,15 +120,19 @@ struct Patch {
     for (int i = threadIdx.x / 2; i < layout.items; i += kThreads / 2) {
       const PatchItem item = items[i];
       uint4* top = patch + unit * layout.plane + item.target;
-      const uint4 style = op.style ? styles[(item.image * chunk_count + chunk - first_chunk) * 2 + unit] : uint4{};
-      const auto styled = [&](const uint4& value) { return op.style ? multiply_units<T>(value, style) : value; };
+      const uint4 style =
+          op.style ? styles[(item.image * chunk_count + chunk - first_chunk) * 2 + unit] : uint4{};
+      const auto styled = [&](const uint4& value) {
+        return op.style ? multiply_units<T>(value, style) : value;
+      };
       if (!op.upsample) {
         *top = styled(*top);
         continue;
       }
       uint4* bottom = top + layout.patch_width;
       const uint4 a = styled(top[0]), b = styled(top[1]), c = styled(bottom[0]), d = styled(bottom[1]);
-      const uint4 ab = blend_units<T>(a, b), ba = blend_units<T>(b, a), cd = blend_units<T>(c, d), dc = blend_units<T>(d, c);
+      const uint4 ab = blend_units<T>(a, b), ba = blend_units<T>(b, a), cd = blend_units<T>(c, d),
+                  dc = blend_units<T>(d, c);
       top[0] = item.inside & 1 ? blend_units<T>(ab, cd) : uint4{};
       top[1] = item.inside & 2 ? blend_units<T>(ba, dc) : uint4{};
       bottom[0] = item.inside & 4 ? blend_units<T>(cd, ab) : uint4{};
@@ -137,7 +147,9 @@ struct Epilogue {
   float slope;
 
   __device__ Epilogue(const Conv& op, int quad)
-      : bias(load_quad_or(op.bias, quad, 0)), noise_weight(load_quad_or(op.noise_weight, quad, 0)), slope(op.slope) {}
+      : bias(load_quad_or(op.bias, quad, 0)),
+        noise_weight(load_quad_or(op.noise_weight, quad, 0)),
+        slope(op.slope) {}
 
   __device__ static Quad demodulation(const Conv& op, int image, int quad) {
     return load_quad_or(op.demodulation, image * op.out_blocks * 4 + quad, 1);
@@ -150,7 +162,8 @@ struct Epilogue {
   __device__ Quad operator()(Quad sum, const Quad& demodulation, float noise, const Quad& residual) const {
 #pragma unroll
     for (int c = 0; c < 4; ++c) {
-      sum.v[c] = leaky_relu(sum.v[c] * demodulation.v[c] + (noise * noise_weight.v[c] + bias.v[c]), slope) + residual.v[c];
+      sum.v[c] = leaky_relu(sum.v[c] * demodulation.v[c] + (noise * noise_weight.v[c] + bias.v[c]), slope) +
+                 residual.v[c];
     }
     return sum;
   }
@@ -161,14 +174,15 @@ struct TilePixel {
 };
 
 __device__ __forceinline__ TilePixel tile_pixel(const ConvLayout& layout, int index) {
-  return {index >> (layout.log_width + layout.log_height), index >> layout.log_width & ((1 << layout.log_height) - 1),
-          index & ((1 << layout.log_width) - 1)};
+  return {index >> (layout.log_width + layout.log_height),
+          index >> layout.log_width & ((1 << layout.log_height) - 1), index & ((1 << layout.log_width) - 1)};
 }
 
 // Writes a warp's sums, which start at a pixel of the tile at `origin`, and at an output block.
 template <class T, int kRows, int kBlocks>
-__device__ __forceinline__ void write_sums(const Conv& op, const ConvLayout& layout, const TilePixel& origin, int first_pixel,
-                                           int first_block, const float (&sums)[kRows][kBlocks][2][4]) {
+__device__ __forceinline__ void write_sums(const Conv& op, const ConvLayout& layout, const TilePixel& origin,
+                                           int first_pixel, int first_block,
+                                           const float (&sums)[kRows][kBlocks][2][4]) {
   constexpr int kMine = 2 * kRows;
   const int lane = threadIdx.x % 32, block_quads = op.out_height * op.out_width * 4;
   int quads[kMine], images[kMine];  // -1 for a pixel outside the output
@@ -204,7 +218,8 @@ __device__ __forceinline__ void write_sums(const Conv& op, const ConvLayout& lay
 #pragma unroll
     for (int r = 0; r < kMine; ++r) {
       if (r > 0 && layout.images > 1) demodulation = Epilogue::demodulation(op, images[r], quad);
-      results[r] = epilogue(sum_of(r), demodulation, noise[r], load_quad_or<T>(op.residual, offset + greater(quads[r], 0), 0));
+      results[r] = epilogue(sum_of(r), demodulation, noise[r],
+                            load_quad_or<T>(op.residual, offset + greater(quads[r], 0), 0));
     }
 #pragma unroll
     for (int r = 0; r < kMine; ++r) {
@@ -215,28 +230,39 @@ __device__ __forceinline__ void write_sums(const Conv& op, const ConvLayout& lay
 
 // Grid: (pixel tiles, channel tiles, splits).
 template <class T, int kSize, class Tile>
-__global__ void __launch_bounds__(Tile::kThreads, Tile::kResident) convolve(const Conv op, const ConvLayout layout) {
+__global__ void __launch_bounds__(Tile::kThreads, Tile::kResident)
+    convolve(const Conv op, const ConvLayout layout) {
   constexpr int kTaps = kSize * kSize, kChunks = chunks_per_round(kSize), kBlockUnits = kChunks * kTaps * 32;
   constexpr int kWeightUnits = Tile::kOutBlocks * kBlockUnits, kStages = Tile::kStages;
-  const int lane = threadIdx.x % 32, warp_m = threadIdx.x / 32 % Tile::kWarpsM, warp_n = threadIdx.x / 32 / Tile::kWarpsM;
+  const int lane = threadIdx.x % 32, warp_m = threadIdx.x / 32 % Tile::kWarpsM,
+            warp_n = threadIdx.x / 32 / Tile::kWarpsM;
   const int tile_row = blockIdx.x / layout.tiles_x, tile_image = tile_row / layout.tiles_y;
-  const TilePixel origin = {tile_image * layout.images, (tile_row - tile_image * layout.tiles_y) << layout.log_height,
+  const TilePixel origin = {tile_image * layout.images,
+                            (tile_row - tile_image * layout.tiles_y) << layout.log_height,
                             int(blockIdx.x - tile_row * layout.tiles_x) << layout.log_width};
   const int first_block = blockIdx.y * Tile::kOutBlocks, first_round = blockIdx.z * layout.rounds_per_split;
-  const int rounds = lesser(layout.rounds_per_split, layout.rounds - first_round), first_chunk = first_round * kChunks;
+  const int rounds = lesser(layout.rounds_per_split, layout.rounds - first_round),
+            first_chunk = first_round * kChunks;
 
   uint4* const shared = dynamic_shared();
-  const Patch<T, Tile::kThreads> patch = {op, layout, origin.image, reinterpret_cast<PatchItem*>(shared + layout.items_start),
-                                          shared + layout.styles_start, first_chunk,
+  const Patch<T, Tile::kThreads> patch = {op,
+                                          layout,
+                                          origin.image,
+                                          reinterpret_cast<PatchItem*>(shared + layout.items_start),
+                                          shared + layout.styles_start,
+                                          first_chunk,
                                           lesser(rounds * kChunks, layout.chunks - first_chunk)};
   const auto stage_of = [&](int round) { return shared + round % kStages * layout.stage; };
-  const auto chunks_in = [&](int round) { return kChunks == 1 ? 1 : lesser(kChunks, patch.chunk_count - round * kChunks); };
+  const auto chunks_in = [&](int round) {
+    return kChunks == 1 ? 1 : lesser(kChunks, patch.chunk_count - round * kChunks);
+  };
   const auto copy_weights = [&](int round) {
     const int units = chunks_in(round) * kTaps * 32;
 #pragma unroll
     for (int n = 0; n < Tile::kOutBlocks; ++n) {
       const size_t block = lesser(first_block + n, op.out_blocks - 1);
-      const uint4* source = static_cast<const uint4*>(op.weight) + (block * layout.chunks + first_chunk + round * kChunks) * kTaps * 32;
+      const uint4* source = static_cast<const uint4*>(op.weight) +
+                            (block * layout.chunks + first_chunk + round * kChunks) * kTaps * 32;
 #pragma unroll
       for (int start = 0; start < kBlockUnits; start += Tile::kThreads) {
         const int i = start + threadIdx.x;
@@ -244,9 +270,12 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kResident) convolve(cons
       }
     }
   };
-  const auto patch_of = [&](int round, int c) { return stage_of(round) + kWeightUnits + c * 2 * layout.plane; };
+  const auto patch_of = [&](int round, int c) {
+    return stage_of(round) + kWeightUnits + c * 2 * layout.plane;
+  };
   const auto copy_patch = [&](int round) {
-    for (int c = 0; c < chunks_in(round); ++c) patch.copy(first_chunk + round * kChunks + c, patch_of(round, c));
+    for (int c = 0; c < chunks_in(round); ++c)
+      patch.copy(first_chunk + round * kChunks + c, patch_of(round, c));
   };
 
   for (int round = 0; round < lesser(kStages - 1, rounds); ++round) copy_weights(round);
@@ -272,7 +301,8 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kResident) convolve(cons
   float sums[Tile::kRows][Tile::kBlocks][2][4] = {};
   for (int round = 0; round < rounds; ++round) {
     await_copies<kStages - 2>();
-    for (int c = 0; c < chunks_in(round); ++c) patch.finish(first_chunk + round * kChunks + c, patch_of(round, c));
+    for (int c = 0; c < chunks_in(round); ++c)
+      patch.finish(first_chunk + round * kChunks + c, patch_of(round, c));
     __syncthreads();  // this round is complete, and the last one's stage is free
     if (round + kStages - 1 < rounds) {
       copy_weights(round + kStages - 1);
@@ -283,7 +313,8 @@ __global__ void __launch_bounds__(Tile::kThreads, Tile::kResident) convolve(cons
 #pragma unroll
     for (int step = 0; step < kChunks * kTaps; ++step) {
       if (step / kTaps >= chunks_in(round)) break;
-      const uint4* pixels = patch_of(round, step / kTaps) + step % kTaps / kSize * layout.patch_width + step % kSize;
+      const uint4* pixels =
+          patch_of(round, step / kTaps) + step % kTaps / kSize * layout.patch_width + step % kSize;
       uint4 b[Tile::kBlocks];
 #pragma unroll
       for (int n = 0; n < Tile::kBlocks; ++n) b[n] = weights[n * kBlockUnits + step * 32];
@@ -312,7 +343,8 @@ __global__ void add_splits(const Conv op) {
   const Epilogue epilogue(op, quad);
   await_earlier_kernels();
   if (index >= quads) return;
-  const Quad demodulation = Epilogue::demodulation(op, image, quad), residual = load_quad_or<T>(op.residual, index, 0);
+  const Quad demodulation = Epilogue::demodulation(op, image, quad),
+             residual = load_quad_or<T>(op.residual, index, 0);
   const float noise = Epilogue::noise(op, image, pixel / op.out_width, pixel % op.out_width);
   Quad sum = {};
 #pragma unroll 8

@@ -92,7 +92,8 @@ __device__ __forceinline__ uint4 blend_units(const uint4& near_unit, const uint4
 template <int kStride = 1, class Combine>
 __device__ __forceinline__ float across_warp(float value, Combine combine) {
 #pragma unroll
-  for (int offset = 16; offset >= kStride; offset /= 2) value = combine(value, __shfl_xor_sync(~0u, value, offset));
+  for (int offset = 16; offset >= kStride; offset /= 2)
+    value = combine(value, __shfl_xor_sync(~0u, value, offset));
   return value;
 }
 

@@ -28,11 +28,13 @@ struct Launcher {
   bool overlap;  // see await_earlier_kernels
 
   template <class... Arguments>
-  void operator()(void (*kernel)(Arguments...), dim3 grid, int threads, size_t shared_bytes, const Arguments&... arguments) const {
+  void operator()(void (*kernel)(Arguments...), dim3 grid, int threads, size_t shared_bytes,
+                  const Arguments&... arguments) const {
     cudaLaunchAttribute attribute = {};
     attribute.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attribute.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t config = {grid, dim3(threads), shared_bytes, stream, &attribute, overlap ? 1u : 0u};
+    const cudaLaunchConfig_t config = {grid,   dim3(threads), shared_bytes,
+                                       stream, &attribute,    overlap ? 1u : 0u};
     if (shared_bytes > 48 * 1024) allow_all_shared_memory(reinterpret_cast<const void*>(kernel));
     HUEGEN_CHECK(cudaLaunchKernelEx(&config, kernel, arguments...));
   }

@@ -12,8 +12,11 @@ struct MapQuad {
   int index, pixel, plane, image, channel;
 
   __device__ MapQuad(int blocks, int pixels)
-      : index(blockIdx.x * kThreads + threadIdx.x), pixel(index / 4 % pixels), plane(index / 4 / pixels),
-        image(plane / blocks), channel(plane % blocks * kBlock + index % 4 * 4) {}
+      : index(blockIdx.x * kThreads + threadIdx.x),
+        pixel(index / 4 % pixels),
+        plane(index / 4 / pixels),
+        image(plane / blocks),
+        channel(plane % blocks * kBlock + index % 4 * 4) {}
 };
 
 int quad_grid(int batch, int blocks, int pixels) { return ceil_div(batch * blocks * pixels * 4, kThreads); }
@@ -25,7 +28,8 @@ __global__ void load(const Load op) {
   if (at.image >= op.batch) return;
   const int first = (op.shared ? 0 : at.image) * op.channels + at.channel;
   Quad value;
-  for (int c = 0; c < 4; ++c) value.v[c] = at.channel + c < op.channels ? op.x[size_t(first + c) * op.pixels + at.pixel] : 0;
+  for (int c = 0; c < 4; ++c)
+    value.v[c] = at.channel + c < op.channels ? op.x[size_t(first + c) * op.pixels + at.pixel] : 0;
   store_quad<T>(op.y, at.index, value);
 }
 
@@ -36,7 +40,8 @@ __global__ void store(const Store op) {
   if (at.image >= op.batch) return;
   const Quad value = load_quad<T>(op.x, at.index);
   for (int c = 0; c < 4; ++c) {
-    if (at.channel + c < op.channels) op.y[size_t(at.image * op.channels + at.channel + c) * op.pixels + at.pixel] = value.v[c];
+    if (at.channel + c < op.channels)
+      op.y[size_t(at.image * op.channels + at.channel + c) * op.pixels + at.pixel] = value.v[c];
   }
 }
 
@@ -49,9 +54,12 @@ __global__ void upsample(const Upsample op) {
   Quad sum = {};
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner) {
-    const int row = corner & 2 ? far_neighbour(y, op.height) : y / 2, column = corner & 1 ? far_neighbour(x, op.width) : x / 2;
-    const Quad value = load_quad<T>(op.x, ((at.plane * op.height + row) * op.width + column) * 4 + at.index % 4);
-    for (int c = 0; c < 4; ++c) sum.v[c] += (corner & 2 ? 0.25f : 0.75f) * (corner & 1 ? 0.25f : 0.75f) * value.v[c];
+    const int row = corner & 2 ? far_neighbour(y, op.height) : y / 2,
+              column = corner & 1 ? far_neighbour(x, op.width) : x / 2;
+    const Quad value =
+        load_quad<T>(op.x, ((at.plane * op.height + row) * op.width + column) * 4 + at.index % 4);
+    for (int c = 0; c < 4; ++c)
+      sum.v[c] += (corner & 2 ? 0.25f : 0.75f) * (corner & 1 ? 0.25f : 0.75f) * value.v[c];
   }
   store_quad<T>(op.y, at.index, sum);
 }
@@ -121,7 +129,8 @@ __global__ void __launch_bounds__(kThreads) instance_norm(const InstanceNorm op)
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
       for (int c = 0; c < 4; ++c) {
-        values[i].v[c] = leaky_relu((values[i].v[c] - mean.v[c]) * factor.v[c] + shift.v[c], op.slope) + residuals[i].v[c];
+        values[i].v[c] =
+            leaky_relu((values[i].v[c] - mean.v[c]) * factor.v[c] + shift.v[c], op.slope) + residuals[i].v[c];
       }
       if (base + i * kThreads < end) store_quad<T>(op.y, base + i * kThreads, values[i]);
     }
@@ -161,7 +170,8 @@ __global__ void __launch_bounds__(kThreads) to_rgb(const ToRgb op, const int sha
   for (int remaining = sharers / 2; remaining > 0; remaining /= 2) {
     if (sharer >= remaining && sharer < 2 * remaining) parts[threadIdx.x] = sum;
     __syncthreads();
-    for (int c = 0; c < 4 && sharer < remaining; ++c) sum.v[c] += parts[threadIdx.x + remaining * across].v[c];
+    for (int c = 0; c < 4 && sharer < remaining; ++c)
+      sum.v[c] += parts[threadIdx.x + remaining * across].v[c];
   }
   if (sharer > 0 || pixel >= pixels) return;
   for (int c = 0; c < 4; ++c) {
@@ -178,15 +188,18 @@ void launch_norm(const InstanceNorm& op, const Launcher& launcher) {
 }  // namespace
 
 void launch(const Load& op, const Launcher& launcher) {
-  launcher(launcher.half ? load<Half> : load<float>, quad_grid(op.batch, ceil_div(op.channels, kBlock), op.pixels), kThreads, 0, op);
+  launcher(launcher.half ? load<Half> : load<float>,
+           quad_grid(op.batch, ceil_div(op.channels, kBlock), op.pixels), kThreads, 0, op);
 }
 
 void launch(const Store& op, const Launcher& launcher) {
-  launcher(launcher.half ? store<Half> : store<float>, quad_grid(op.batch, ceil_div(op.channels, kBlock), op.pixels), kThreads, 0, op);
+  launcher(launcher.half ? store<Half> : store<float>,
+           quad_grid(op.batch, ceil_div(op.channels, kBlock), op.pixels), kThreads, 0, op);
 }
 
 void launch(const Upsample& op, const Launcher& launcher) {
-  launcher(launcher.half ? upsample<Half> : upsample<float>, quad_grid(op.batch, op.blocks, 4 * op.height * op.width), kThreads, 0, op);
+  launcher(launcher.half ? upsample<Half> : upsample<float>,
+           quad_grid(op.batch, op.blocks, 4 * op.height * op.width), kThreads, 0, op);
 }
 
 void launch(const InstanceNorm& op, const Launcher& launcher) {
@@ -199,8 +212,10 @@ void launch(const ToRgb& op, const Launcher& launcher) {
   constexpr int kEnoughThreads = 1 << 16;
   const int pixels = op.height * op.width;
   int sharers = 1;
-  while (sharers < lesser(op.blocks, kThreads / 2) && op.batch * pixels * sharers < kEnoughThreads) sharers *= 2;
-  launcher(launcher.half ? to_rgb<Half> : to_rgb<float>, dim3(ceil_div(pixels, kThreads / sharers), op.batch), kThreads, 0, op, sharers);
+  while (sharers < lesser(op.blocks, kThreads / 2) && op.batch * pixels * sharers < kEnoughThreads)
+    sharers *= 2;
+  launcher(launcher.half ? to_rgb<Half> : to_rgb<float>, dim3(ceil_div(pixels, kThreads / sharers), op.batch),
+           kThreads, 0, op, sharers);
 }
 
 }  // namespace huegen::cuda

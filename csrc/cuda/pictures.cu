@@ -69,7 +69,8 @@ __global__ void __launch_bounds__(kThreads) bin_samples(const Histogram op) {
   float kept = 0;
   for (int i = 0; i < 4; ++i) {
     store_quad(op.workspace, size_t(tile) * (kTileBins / 4) + (row * 4 + i) * 16 + column, sums[i]);
-    for (int j = 0; j < 4; ++j) kept += first_u + row * 4 + i < op.bins && first_v + column * 4 + j < op.bins ? sums[i].v[j] : 0;
+    for (int j = 0; j < 4; ++j)
+      kept += first_u + row * 4 + i < op.bins && first_v + column * 4 + j < op.bins ? sums[i].v[j] : 0;
   }
   kept = block_sum(kept);
   if (threadIdx.x == 0) op.workspace[size_t(op.slices) * gridDim.y * kTileBins + tile] = kept;
@@ -80,10 +81,12 @@ __global__ void __launch_bounds__(kThreads) bin_samples(const Histogram op) {
 __global__ void __launch_bounds__(kThreads) finish_histogram(const Histogram op) {
   constexpr int kGroups = kThreads / kBinTile;
   __shared__ float groups[kGroups][kBinTile];
-  const int tiles = gridDim.y, side = ceil_div(op.bins, kBinTile), column = threadIdx.x % kBinTile, group = threadIdx.x / kBinTile;
+  const int tiles = gridDim.y, side = ceil_div(op.bins, kBinTile), column = threadIdx.x % kBinTile,
+            group = threadIdx.x / kBinTile;
   await_earlier_kernels();
   float total = 0, sum = 0;
-  for (int i = threadIdx.x; i < op.slices * tiles; i += kThreads) total += op.workspace[size_t(op.slices) * tiles * kTileBins + i];
+  for (int i = threadIdx.x; i < op.slices * tiles; i += kThreads)
+    total += op.workspace[size_t(op.slices) * tiles * kTileBins + i];
 #pragma unroll 8
   for (int slice = group; slice < op.slices; slice += kGroups) {
     sum += op.workspace[(size_t(slice) * tiles + blockIdx.y) * kTileBins + blockIdx.x * kBinTile + column];
@@ -107,7 +110,8 @@ __global__ void apply_look(const Look op) {
 template <class Look>
 void launch_look(const Look& op, const Launcher& launcher) {
   with_sample_type(op.picture, [&](auto sample) {
-    launcher(apply_look<decltype(sample), Look>, ceil_div(op.picture.height * op.picture.width, kThreads), kThreads, 0, op);
+    launcher(apply_look<decltype(sample), Look>, ceil_div(op.picture.height * op.picture.width, kThreads),
+             kThreads, 0, op);
   });
 }
 
@@ -115,7 +119,9 @@ void launch_look(const Look& op, const Launcher& launcher) {
 
 void launch(const Histogram& op, const Launcher& launcher) {
   const int side = ceil_div(op.bins, kBinTile), tiles = op.planes * side * side;
-  with_kernel(op, [&](auto kernel) { launcher(bin_samples<decltype(kernel)::value>, dim3(op.slices, tiles), kThreads, 0, op); });
+  with_kernel(op, [&](auto kernel) {
+    launcher(bin_samples<decltype(kernel)::value>, dim3(op.slices, tiles), kThreads, 0, op);
+  });
   launcher(finish_histogram, dim3(kBinTile, tiles), kThreads, 0, op);
 }
 

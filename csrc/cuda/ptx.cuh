@@ -26,9 +26,13 @@ __device__ __forceinline__ void await_earlier_kernels() {
 __device__ __forceinline__ __half2 as_halves(uint32_t bits) { return *reinterpret_cast<__half2*>(&bits); }
 __device__ __forceinline__ uint32_t as_bits(__half2 pair) { return *reinterpret_cast<uint32_t*>(&pair); }
 
-__device__ __forceinline__ uint32_t pack_halves(float low, float high) { return as_bits(__floats2half2_rn(low, high)); }
+__device__ __forceinline__ uint32_t pack_halves(float low, float high) {
+  return as_bits(__floats2half2_rn(low, high));
+}
 __device__ __forceinline__ float2 unpack_halves(uint32_t pair) { return __half22float2(as_halves(pair)); }
-__device__ __forceinline__ uint32_t multiply_halves(uint32_t a, uint32_t b) { return as_bits(__hmul2(as_halves(a), as_halves(b))); }
+__device__ __forceinline__ uint32_t multiply_halves(uint32_t a, uint32_t b) {
+  return as_bits(__hmul2(as_halves(a), as_halves(b)));
+}
 __device__ __forceinline__ uint32_t multiply_add_halves(uint32_t a, uint32_t b, uint32_t c) {
   return as_bits(__hfma2(as_halves(a), as_halves(b), as_halves(c)));
 }
@@ -39,8 +43,12 @@ template <bool kReused>
 __device__ __forceinline__ void copy_async(uint4* target, const uint4* source, bool valid = true) {
 #if __CUDA_ARCH__ >= 800
   const unsigned address = __cvta_generic_to_shared(target), size = valid ? 16 : 0;
-  if constexpr (kReused) asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size) : "memory");
-  else asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size) : "memory");
+  if constexpr (kReused)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size)
+                 : "memory");
+  else
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(source), "r"(size)
+                 : "memory");
 #else
   *target = valid ? *source : uint4{0, 0, 0, 0};
 #endif
@@ -75,7 +83,8 @@ __device__ __forceinline__ uint4 load_matrices(const uint4* row) {
 // d[16, 8] += a[16, 16] b[16, 8], in halves with float sums.
 __device__ __forceinline__ void mma_half(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) {
 #if __CUDA_ARCH__ >= 800
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, "
+      "%1, %2, %3};"
       : HUEGEN_SUMS(d)
       : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b0), "r"(b1));
 #else
@@ -95,7 +104,8 @@ __device__ __forceinline__ void mma_float(float (&d)[4], const uint4& a, uint32_
   const auto low = [&](uint32_t v) { return __float_as_uint(__uint_as_float(v) - __uint_as_float(high(v))); };
   float sum[4] = {};
   const auto product = [&](auto left, auto right) {
-    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+        "{%0, %1, %2, %3};"
         : HUEGEN_SUMS(sum)
         : "r"(left(a.x)), "r"(left(a.y)), "r"(left(a.z)), "r"(left(a.w)), "r"(right(b0)), "r"(right(b1)));
   };
@@ -110,7 +120,8 @@ __device__ __forceinline__ void mma_float(float (&d)[4], const uint4& a, uint32_
 #pragma unroll 1
   for (int k = 0; k < 4; ++k) {
     const int row = lane / 4 * 4 + k, column = lane % 4 * 8 + k;
-    const float top0 = from(a.x, row), bottom0 = from(a.y, row), top1 = from(a.z, row), bottom1 = from(a.w, row);
+    const float top0 = from(a.x, row), bottom0 = from(a.y, row), top1 = from(a.z, row),
+                bottom1 = from(a.w, row);
     for (int j = 0; j < 2; ++j) {
       const float w0 = from(b0, column + 4 * j), w1 = from(b1, column + 4 * j);
       d[j] += top0 * w0 + top1 * w1;

@@ -28,18 +28,22 @@ __device__ __forceinline__ float scatter_sums(float* values) {
   }
 }
 
-// A thread block computes four outputs of one layer for kBatch samples. Grid: (all layers' quads, batch / kBatch).
+// A thread block computes four outputs of one layer for kBatch samples. Grid: (all layers' quads, batch /
+// kBatch).
 template <int kBatch>
 __global__ void __launch_bounds__(kThreads) dense(const __grid_constant__ DenseWave wave) {
   int layer = 0, quad = blockIdx.x;
   for (; quad >= wave.layers[layer].out_blocks * 4; ++layer) quad -= wave.layers[layer].out_blocks * 4;
   const Dense op = wave.layers[layer];
-  const int padded = ceil_div(op.inputs, kBlock) * kBlock, first = blockIdx.y * kBatch, lane = threadIdx.x % 32;
+  const int padded = ceil_div(op.inputs, kBlock) * kBlock, first = blockIdx.y * kBatch,
+            lane = threadIdx.x % 32;
   const int samples = lesser(kBatch, op.batch - first);
   const float* x = op.x + size_t(first) * op.x_stride;
 
   Quad weights[kInFlight];
-  const auto fetch = [&](int k) { return k < op.inputs ? load_quad(op.weight, size_t(quad) * padded + k) : Quad{}; };
+  const auto fetch = [&](int k) {
+    return k < op.inputs ? load_quad(op.weight, size_t(quad) * padded + k) : Quad{};
+  };
 #pragma unroll
   for (int i = 0; i < kInFlight; ++i) weights[i] = fetch(threadIdx.x + i * kThreads);
   const float bias = op.bias ? op.bias[quad * 4 + lane % 4] : 0;

@@ -44,7 +44,7 @@ def write_half_graph(file: ModelFile) -> tuple[Path, Agreement]:
 
 
 def write_engine(file: ModelFile, precision: str, device: str, cases: Sequence[Case] = ()) -> Engine:
-    """Build into the cache, where the runtime finds it, and put a copy beside the model for other programs."""
+    """Build into the runtime's cache, and put a copy beside the model for other programs."""
     model, metadata = Model(file, device, "tensorrt", precision, None), file.metadata
     probe = probe_inputs(metadata)
     batched = model.run({name: np.repeat(array, 3, axis=0) for name, array in probe.items()})["output"]

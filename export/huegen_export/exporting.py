@@ -48,8 +48,8 @@ def export(trained: Trained, path: Path) -> tuple[list[Check], list[Case]]:
         for check in checks:
             if check.agreement.worst > TOLERANCE:
                 raise ModelError(
-                    f"{trained.file}: its export differs from PyTorch on {check.backend} at batch {check.batch} "
-                    f"({check.agreement}), so nothing was written. Please report this."
+                    f"{trained.file}: its export differs from PyTorch on {check.backend} "
+                    f"at batch {check.batch} ({check.agreement}), so nothing was written. Please report this."
                 )
     return checks, cases
 

@@ -1,4 +1,4 @@
-"""The model-local ONNX functions. General engines inline their bodies; the native back end knows their names."""
+"""Model-local ONNX functions. General engines inline them; the native back end knows them by name."""
 
 import onnx
 

@@ -87,7 +87,7 @@ class Graph:
         return Graph(proto, {name: values for name, values in self.weights.items() if name in needed})
 
     def joined(self, location: str | None = None) -> tuple[schema.ModelProto, dict[str, Array]]:
-        """A complete proto. With a location, large weights refer to that file, and are returned in its order."""
+        """A complete proto. With a location, large weights refer to that file and are returned in order."""
         proto, outside, offset = self.copy_proto(), {}, 0
         for name, values in self.weights.items():
             tensor = proto.graph.initializer.add(name=name, dims=values.shape, data_type=_CODES[values.dtype])

@@ -69,7 +69,7 @@ class _Converter:
             self.full(name)
 
     def modulated_conv(self, node: onnx.NodeProto) -> None:
-        """Styles are divided by their peak and filters by their norm, so the sum stays near its input's size."""
+        """Dividing styles by their peak and filters by their norm keeps the sum near its input's size."""
         (x, weight_name, style), name = node.input, node.output[0]
         weight, style = self.weights[weight_name], self.full(style)
         energy = np.einsum("oiyx,oiyx->oi", weight, weight)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from huegen.arrays import Array, to_depth
 from huegen.errors import PictureError, import_extra
@@ -50,7 +50,7 @@ def decode(source: Path | bytes | Image.Image, name: str, whole: bool) -> Decode
                 return _decode_deep(source if isinstance(source, bytes) else source.read_bytes(), image, name)
             ImageOps.exif_transpose(image, in_place=True)
             return _pixels(image)
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise PictureError(f"{name}: is not a picture. Use one of {', '.join(_READERS)}.") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError, ImageCms.PyCMSError) as error:
         raise PictureError(
@@ -61,7 +61,7 @@ def decode(source: Path | bytes | Image.Image, name: str, whole: bool) -> Decode
 def _open(source: Path | io.BytesIO) -> Image.Image:
     try:
         return Image.open(source, formats=_READERS[:2])
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         Image.init()  # slow, so only for the rarer formats
         return Image.open(source, formats=[name for name in _READERS if name in Image.OPEN])
 
@@ -120,7 +120,7 @@ def encode(path: Path, pixels: Array, profile: bytes | None) -> None:
             draft.write_bytes(_encode_deep(path, pixels, profile))
             return
         try:
-            tags = {"icc_profile": profile} if profile else {}
+            tags: dict[str, Any] = {"icc_profile": profile} if profile else {}
             Image.fromarray(to_depth(pixels, np.uint8)).save(draft, **options, **tags)
         except (KeyError, ValueError) as error:
             raise PictureError(f"{path}: cannot be encoded ({cause(error)}). Save it as .png.") from error

@@ -39,7 +39,8 @@ def _check(name: str, values: Floats, fits: bool, shape: str) -> None:
         and min(values.shape) > 0
         and max(values.shape) <= MAX_EXTENT
         and bool(np.isfinite(values).all()),
-        f"{name} must be finite and of shape {shape}, at most {MAX_EXTENT} on a side; got {list(values.shape)}.",
+        f"{name} must be finite and of shape {shape}, at most {MAX_EXTENT} on a side; "
+        f"got {list(values.shape)}.",
     )
 
 

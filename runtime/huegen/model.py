@@ -18,7 +18,8 @@ class Model(Network):
     """A loaded model. `backend`, `device` and `precision` say what is really in use."""
 
     def __repr__(self) -> str:
-        return f"Model({str(self.path)!r}, {self.metadata.family}, {self.backend} on {self.device}, {self.precision})"
+        use = f"{self.backend} on {self.device}, {self.precision}"
+        return f"Model({str(self.path)!r}, {self.metadata.family}, {use})"
 
     def latents(self, count: int = 1, seed: int = 0, start: int = 0) -> Latents:
         """The random inputs of pictures `start` to `start + count - 1` of a seed."""
@@ -72,7 +73,8 @@ class Model(Network):
         """The settings that targets for this task are computed with."""
         if self.metadata.task != task or self.metadata.histogram is None:
             raise ModelError(
-                f"{self.path}: a {self.metadata.family} model cannot {task}. Use {self.metadata.task}, or another model."
+                f"{self.path}: a {self.metadata.family} model cannot {task}. "
+                f"Use {self.metadata.task}, or another model."
             )
         return self.metadata.histogram
 

@@ -129,6 +129,7 @@ class Network:
         shape = self.metadata.shapes[name]
         if array.shape[1:] != shape or array.shape[0] < 1:
             raise SettingsError(
-                f"{self.path}: {name} must have the shape [batch, {', '.join(map(str, shape))}], got {list(array.shape)}."
+                f"{self.path}: {name} must have the shape [batch, {', '.join(map(str, shape))}], "
+                f"got {list(array.shape)}."
             )
         return array

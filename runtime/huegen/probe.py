@@ -33,13 +33,11 @@ def _draw(kind: Distribution, shape: Shape, rng: np.random.RandomState) -> Array
     # Smooth like the real thing, so that activations have realistic sizes.
     y, x = np.linspace(0, 1, shape[2])[:, None], np.linspace(0, 1, shape[3])
     a, b, c = rng.random_sample((3, *shape[:2], 1, 1))
-    values: Array
     if kind == "picture":
-        values = 0.47 + 0.45 * np.sin(9 * a * y + 9 * b * x + 6 * c) + 0.05 * rng.random_sample(shape)
-        return values
-    values = 1 / (1 + ((y - 0.4 - a / 5) ** 2 + (x - 0.4 - b / 5) ** 2) / 0.04**2) ** 2
-    values /= values.sum(axis=(1, 2, 3), keepdims=True)
-    return values
+        waves = np.sin(9 * a * y + 9 * b * x + 6 * c)
+        return np.asarray(0.47 + 0.45 * waves + 0.05 * rng.random_sample(shape))
+    peaks = 1 / (1 + ((y - 0.4 - a / 5) ** 2 + (x - 0.4 - b / 5) ** 2) / 0.04**2) ** 2
+    return np.asarray(peaks / peaks.sum(axis=(1, 2, 3), keepdims=True))
 
 
 def probe_inputs(metadata: Metadata) -> dict[str, Floats]:

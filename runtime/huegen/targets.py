@@ -59,7 +59,7 @@ def read_histograms(path: PathLike) -> Floats:
 
 
 def save_histograms(path: PathLike, histograms: Array) -> None:
-    """In the HistoGAN release's layout: [1, planes, bins, bins], or [count, 1, planes, bins, bins] for a set."""
+    """In the HistoGAN release's layout: [1, planes, bins, bins], or [count, 1, planes, bins, bins]."""
     stack = _checked("the histograms", histograms, histograms.shape[-3:])
     with atomic_path(path) as draft, draft.open("wb") as file:
         np.save(file, stack if len(stack) == 1 else stack[:, None])

@@ -102,7 +102,8 @@ void run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thr
   for (unsigned block = 0; block < blocks; ++block) {
     blockIdx = {block % gridDim.x, block / gridDim.x % gridDim.y, block / gridDim.x / gridDim.y};
     std::memset(shared_memory, 0xff, config.shared);
-    for (unsigned i = 0; i < blockDim.x; ++i) fibers[i].state = State::kReady, fibers[i].groups = 0, fibers[i].copies.clear();
+    for (unsigned i = 0; i < blockDim.x; ++i)
+      fibers[i].state = State::kReady, fibers[i].groups = 0, fibers[i].copies.clear();
     for (bool waiting = true; waiting;) {
       waiting = false;
       // Every other block runs its warps backward, to show races in both directions.
@@ -129,7 +130,8 @@ void commit_copies() { ++current->groups; }
 
 void await_copies(int pending) {
   auto copy = current->copies.begin();
-  for (; copy != current->copies.end() && copy->group < current->groups - pending; ++copy) *copy->target = copy->value;
+  for (; copy != current->copies.end() && copy->group < current->groups - pending; ++copy)
+    *copy->target = copy->value;
   current->copies.erase(current->copies.begin(), copy);
 }
 

@@ -22,8 +22,10 @@ std::map<const char*, size_t> allocations;
 std::map<const void*, size_t> shared_limits;
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
-  if (stream->capture) stream->capture->nodes.push_back(work);
-  else work();
+  if (stream->capture)
+    stream->capture->nodes.push_back(work);
+  else
+    work();
   return cudaSuccess;
 }
 
@@ -31,8 +33,10 @@ cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
 
 cudaError_t shim::launch(const cudaLaunchConfig_t& config, const void* kernel, std::function<void()> thread) {
   const dim3 grid = config.grid;
-  if (!grid.x || !grid.y || !grid.z || grid.y > 65535 || grid.z > 65535 || config.block.x > 1024) return cudaErrorInvalidValue;
-  if (const std::lock_guard lock(tables); config.shared > std::max(kDefaultShared, shared_limits[kernel])) return cudaErrorInvalidValue;
+  if (!grid.x || !grid.y || !grid.z || grid.y > 65535 || grid.z > 65535 || config.block.x > 1024)
+    return cudaErrorInvalidValue;
+  if (const std::lock_guard lock(tables); config.shared > std::max(kDefaultShared, shared_limits[kernel]))
+    return cudaErrorInvalidValue;
   return enqueue(config.stream, [=] { run_grid(config, thread); });
 }
 
@@ -59,7 +63,8 @@ cudaError_t cudaFree(void* address) {
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* address) {
   const std::lock_guard lock(tables);
   const auto after = allocations.upper_bound(static_cast<const char*>(address));
-  const bool inside = after != allocations.begin() && address < std::prev(after)->first + std::prev(after)->second;
+  const bool inside =
+      after != allocations.begin() && address < std::prev(after)->first + std::prev(after)->second;
   *found = {inside ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, 0};
   return cudaSuccess;
 }
@@ -81,7 +86,9 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, int, int value) {
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int) { return *stream = new Stream, cudaSuccess; }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) { return delete stream, cudaSuccess; }
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int) { return stream->capture = new Graph, cudaSuccess; }
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, int) {
+  return stream->capture = new Graph, cudaSuccess;
+}
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return *graph = stream->capture, stream->capture = nullptr, cudaSuccess;

@@ -1,6 +1,6 @@
 """The Hellinger colour loss, for any training code."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,9 @@ from torch import Tensor, nn
 from huegen.errors import require, require_choice
 from huegen.histogram_config import HistogramConfig
 from huegen_train.histogram_feature import histogram_feature
+
+if TYPE_CHECKING:
+    from huegen.targets import TargetLike
 
 
 class HistogramLoss(nn.Module):
@@ -45,7 +48,7 @@ class HistogramLoss(nn.Module):
             images if (low, high) == (0, 1) else (images - low) / (high - low), self.config
         )
 
-    def forward(self, images: Tensor, targets: Any) -> Tensor:
+    def forward(self, images: Tensor, targets: "Tensor | TargetLike") -> Tensor:
         """`targets`: one for each image or one for all, as a tensor, or as anything that `to=` takes."""
         require(
             self.config.kernel != "thresholding" or not images.requires_grad,
@@ -59,7 +62,7 @@ class HistogramLoss(nn.Module):
             return _root(halved_squares.sum()) / len(found)
         return _root(halved_squares).mean() if self.reduction == "mean" else _root(halved_squares)
 
-    def _target_histograms(self, targets: Any) -> Tensor:
+    def _target_histograms(self, targets: "Tensor | TargetLike") -> Tensor:
         if not isinstance(targets, Tensor):
             from huegen.targets import target_histograms  # needs NumPy and Pillow
 

@@ -62,7 +62,7 @@ class ModulatedConv(nn.Module):
         self.weight = nn.Parameter(nn.init.kaiming_normal_(torch.empty(outputs, inputs, size, size)))
 
     def forward(self, x: Tensor, w: Tensor) -> Tensor:
-        style = self.to_style(w) + 1  # [B, I]
+        style: Tensor = self.to_style(w) + 1  # [B, I]
         padding = self.weight.shape[-1] // 2
         if torch.onnx.is_in_onnx_export():
             name = "DemodulatedConv" if self.demodulate else "ModulatedConv"

@@ -86,5 +86,6 @@ def _recognise(file: Path, contents: Any) -> tuple[str, Release]:
                     f"({cause(error)}). Download it again."
                 ) from error
     raise ModelError(
-        f"{file}: is not a checkpoint of huegen, or of the release of {' or '.join(FAMILIES)}. Check the path."
+        f"{file}: is not a checkpoint of huegen, or of the release of {' or '.join(FAMILIES)}. "
+        "Check the path."
     )

@@ -28,4 +28,4 @@ class Backend(Protocol):
     gpu: Gpu | None
 
     def run(self, span: Stage, inputs: Mapping[str, AnyArray], outputs: Mapping[str, AnyArray]) -> None:
-        """Fill the outputs. Arrays are checked, contiguous, in the span's order, and at most MAX_BATCH long."""
+        """Fill the outputs. Arrays are checked, contiguous, in the span's order and within MAX_BATCH."""

@@ -26,7 +26,8 @@ class OnnxRuntimeBackend:
         self._api = import_extra("onnxruntime", extra, "the onnxruntime back end")
         if options.cuda is not None and _CUDA not in self._api.get_available_providers():
             raise MissingExtraError(
-                "this ONNX Runtime has no CUDA provider. Uninstall onnxruntime, then run: pip install 'huegen[gpu]'"
+                "this ONNX Runtime has no CUDA provider. "
+                "Uninstall onnxruntime, then run: pip install 'huegen[gpu]'"
             )
         self._file, self._options = file, options
         self.gpu = None if options.cuda is None else Gpu(BindingsRuntime(extra), options.cuda)
@@ -45,7 +46,8 @@ class OnnxRuntimeBackend:
                 raise
             except Exception as error:  # its errors share no base class
                 raise BackendError(
-                    f"{self._file.path}: ONNX Runtime failed ({cause(error)}). Upgrade it, or export the model again."
+                    f"{self._file.path}: ONNX Runtime failed ({cause(error)}). "
+                    "Upgrade it, or export the model again."
                 ) from error
 
     def _run(self, session: Any, inputs: Mapping[str, AnyArray], outputs: Mapping[str, AnyArray]) -> None:

@@ -26,7 +26,7 @@ class Replayer:
     def run(
         self, key: Hashable, enqueue: Enqueue, inputs: Mapping[str, AnyArray], outputs: Mapping[str, AnyArray]
     ) -> None:
-        """Returns when the outputs are complete. `key` stands for all that `enqueue` depends on but addresses."""
+        """Waits for the outputs. `key` stands for all that `enqueue` depends on, other than addresses."""
         runtime, stream = self.gpu.runtime, self.gpu.stream
         arrays = [*inputs.values(), *outputs.values()]
         with self.gpu.current():

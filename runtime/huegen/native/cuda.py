@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Cuda:
     def __init__(self, gpu: Gpu, precision: str) -> None:
         self.gpu, self._half = gpu, precision == "fp16"
         self.map_itemsize = 2 if self._half else 4
-        self._kernels: Any = gpu.runtime
+        self._kernels = cast(Any, gpu.runtime)  # ours has more than the calls that all runtimes share
         try:
             with gpu.current():
                 self._overlap = self._kernels.can_overlap_kernels()
@@ -85,7 +85,7 @@ class Cuda:
                     break
 
     def schedule_conv(self, conv: Fields, batch: int) -> tuple[int, int]:
-        """By estimate and not by timing, so that a model gives the same bytes every time that it is loaded."""
+        """By estimate and not by timing, so that a model gives the same bytes at every load."""
         schedules = list(self.schedules(conv, batch))
         expect(bool(schedules), "a convolution that needs more shared memory than this GPU has")
         best = min(schedules, key=lambda schedule: self._estimate(conv, batch, schedule))
@@ -100,9 +100,10 @@ class Cuda:
             * conv["size"] ** 2
             / 9
         )
-        return waves * (1 + rounds * per_round) + (schedule.splits > 1) * (
+        cost: float = waves * (1 + rounds * per_round) + (schedule.splits > 1) * (
             2 + schedule.splits * batch * conv["y"].elements * 4e-6
         )
+        return cost
 
     def norm_slices(self, planes: int, pixels: int) -> int:
         """Small maps take one launch; large ones are cut so as to fill the GPU."""

@@ -97,7 +97,7 @@ class PictureJob:
     def _borrowed(self, out: Any, shape: Shape) -> DeviceArray:
         if self.picture is None and (interface := interface_of(out)) and not interface["data"][1]:
             array = borrow("out", out, interface, self.processor.gpu, self._stream)
-            if (array.shape, array.dtype) == (shape, np.float32):
+            if array.shape == shape and array.dtype == np.float32:
                 return array
         raise SettingsError(
             f"out is for a picture on a GPU, and must be a float32 device array of shape {list(shape)}."
@@ -105,7 +105,7 @@ class PictureJob:
 
 
 def _planned(make: Any, processor: Any, pixels: AnyArray, details: object) -> Plan:
-    """A GPU's plans are kept, since graph replay goes by the plan. The CPU's cost nothing next to the work."""
+    """A GPU's plans are kept, since graph replay goes by the plan. The CPU's cost next to nothing."""
     plan: Plan = (make if isinstance(processor, Cuda) else make.__wrapped__)(
         processor, pixels.shape, pixels.dtype, details
     )

@@ -1,4 +1,4 @@
-"""From kernels to a program for one span of stages and one batch size, with its tensors placed in an arena."""
+"""From kernels to a program for one span of stages and one batch size, with its tensors in an arena."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -64,7 +64,7 @@ def make_plan(
 
 def _scheduled(kernel: Kernel, batch: int, processor: Processor) -> Kernel:
     """The kernel with all that depends on the batch size."""
-    fields = kernel.fields | {"batch": batch}
+    fields: Fields = kernel.fields | {"batch": batch}
     if kernel.kind == "Conv":
         algorithm, splits = processor.schedule_conv(fields, batch)
         workspace = Tensor("plain", (splits, fields["y"].elements)) if splits > 1 else None

@@ -11,11 +11,13 @@ using shim::dynamic_shared;
 inline void await_earlier_kernels() {}
 
 inline uint32_t pack_halves(float low, float high) {
-  return __builtin_bit_cast(uint16_t, _Float16(low)) | uint32_t{__builtin_bit_cast(uint16_t, _Float16(high))} << 16;
+  return __builtin_bit_cast(uint16_t, _Float16(low)) | uint32_t{__builtin_bit_cast(uint16_t, _Float16(high))}
+                                                           << 16;
 }
 
 inline float2 unpack_halves(uint32_t pair) {
-  return {float(__builtin_bit_cast(_Float16, uint16_t(pair))), float(__builtin_bit_cast(_Float16, uint16_t(pair >> 16)))};
+  return {float(__builtin_bit_cast(_Float16, uint16_t(pair))),
+          float(__builtin_bit_cast(_Float16, uint16_t(pair >> 16)))};
 }
 
 inline uint32_t multiply_add_halves(uint32_t a, uint32_t b, uint32_t c) {
@@ -44,7 +46,8 @@ inline uint4 load_matrices(const uint4* row) {
   shim::meet_warp(&mine, [](void** all) {
     Lane** lanes = reinterpret_cast<Lane**>(all);
     for (int i = 0; i < 32; ++i) {
-      for (int matrix = 0; matrix < 4; ++matrix) lanes[i]->result[matrix] = lanes[matrix * 8 + i / 4]->row[i % 4];
+      for (int matrix = 0; matrix < 4; ++matrix)
+        lanes[i]->result[matrix] = lanes[matrix * 8 + i / 4]->row[i % 4];
     }
   });
   return {mine.result[0], mine.result[1], mine.result[2], mine.result[3]};
@@ -79,7 +82,11 @@ void emulate_mma(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) {
   });
 }
 
-inline void mma_half(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) { emulate_mma<2>(d, a, b0, b1); }
-inline void mma_float(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) { emulate_mma<1>(d, a, b0, b1); }
+inline void mma_half(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) {
+  emulate_mma<2>(d, a, b0, b1);
+}
+inline void mma_float(float (&d)[4], const uint4& a, uint32_t b0, uint32_t b1) {
+  emulate_mma<1>(d, a, b0, b1);
+}
 
 }  // namespace huegen::cuda

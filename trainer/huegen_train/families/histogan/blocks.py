@@ -58,8 +58,8 @@ class DiscriminatorBlock(nn.Module):
         self.downsample = conv(outputs, outputs, stride=2) if shrink else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self.downsample(self.shortcut(x) + lrelu(self.conv2(lrelu(self.conv1(x)))))
-        return x
+        y: Tensor = self.downsample(self.shortcut(x) + lrelu(self.conv2(lrelu(self.conv1(x)))))
+        return y
 
 
 class Discriminator(nn.Module):

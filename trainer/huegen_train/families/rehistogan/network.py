@@ -78,8 +78,8 @@ class ReHistoGAN(Network):
         x = encoded[0]
         for block, features in zip(self.decoder, encoded, strict=True):
             x = block(x, features, w)
-        x = self.to_features(x)
-        return x
+        decoded: Tensor = self.to_features(x)
+        return decoded
 
     def head(
         self, features: Sequence[Tensor], skips: Sequence[Tensor], histogram: Tensor, noise: Tensor
