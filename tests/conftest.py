@@ -1,12 +1,14 @@
 import os
 import sys
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from huegen import BackendError, _native
-from support import GOLDEN, IS_EMULATED, ISAS, on_cuda
+from support import GOLDEN, IS_EMULATED, ISAS, drawn_photo, on_cuda
 
 if IS_EMULATED:  # see test_cuda_emulation.py
     sys.path.insert(0, os.environ["HUEGEN_TEST_EMULATED_CUDA"])
@@ -46,6 +48,39 @@ def device(request, monkeypatch):
         return "cuda"
     monkeypatch.setenv("HUEGEN_ISA", request.param)
     return "cpu"
+
+
+@pytest.fixture
+def gen(monkeypatch, capsys):
+    """Runs gen-COMMAND in this process, checks its exit status, and returns what it printed."""
+
+    def run(command, *arguments, fails=False):
+        monkeypatch.setattr(sys, "argv", [f"gen-{command}", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            import_module(f"huegen_cli.{command}").main()
+        printed = capsys.readouterr()
+        assert bool(stopped.value.code) == fails, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def host_gpu(monkeypatch):
+    """Stands in for cuda-bindings, with host memory as the GPU's."""
+    from stand_ins.cuda import HostCuda
+
+    cuda = HostCuda()
+    monkeypatch.setitem(sys.modules, "cuda.bindings.runtime", cuda)
+    return cuda
+
+
+@pytest.fixture(scope="session")
+def photo_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    for seed in range(6):
+        Image.fromarray(drawn_photo(40, 50, seed)).save(folder / f"{seed}.png")
+    return folder
 
 
 @pytest.fixture(scope="session")

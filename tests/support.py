@@ -22,6 +22,7 @@ HISTOGRAMS = np.load(GOLDEN / "histograms.npz")
 HISTOGRAM_CASES = json.loads((GOLDEN / "histograms.json").read_text())
 ISAS = _native.supported_isas()
 DATA = ROOT.parent / "shared" / "data"
+SMALLEST = {"size": 32, "capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
 IS_EMULATED = "HUEGEN_TEST_EMULATED_CUDA" in os.environ
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public test files are not beside the checkout")
@@ -70,3 +71,20 @@ def drawn_photo(height=96, width=128, seed=0):
     )
     planes *= np.where(np.hypot(y - 0.3, x - 0.4) < 0.2, 0.4 + 0.6 * rng.random((3, 1, 1)), 1)
     return np.ascontiguousarray((255 * planes.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0))
+
+
+def random_network(family, **settings):
+    """As if trained: no parameter is left at zero."""
+    import torch
+
+    from huegen_train.families import FAMILIES
+    from huegen_train.settings import build_settings
+    from huegen_train.sources import Trained
+
+    torch.manual_seed(0)
+    kind = FAMILIES[family]
+    network = kind.network(build_settings(kind.settings, kind.tiny, SMALLEST, settings))
+    for parameter in network.requires_grad_(False).parameters():
+        if not parameter.any():
+            parameter.normal_(0, 0.1)
+    return Trained(Path("random.pt"), family, network.eval(), {})

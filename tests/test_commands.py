@@ -1,0 +1,143 @@
+"""gen-train, gen-export and gen-run, as users call them."""
+
+import importlib.metadata
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import huegen
+from support import GOLDEN, SMALLEST, drawn_photo
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch, golden_model):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(["photo.png", "target.png", "other.jpg"]):
+        Image.fromarray(drawn_photo(seed=seed)).save(name)
+    shutil.copy(golden_model("rehistogan"), "re.onnx")
+    shutil.copy(golden_model("histogan"), "hi.onnx")
+
+
+def pixels(path):
+    return np.asarray(Image.open(path))
+
+
+def names_in(folder):
+    return sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+
+
+def test_train_export_and_recolour(gen, photo_folder, tmp_path):
+    (tmp_path / "run.toml").write_text("".join(f"{key} = {value}\n" for key, value in SMALLEST.items()))
+    common = ["rehistogan", "--data", photo_folder, "--out", "run", "--device", "cpu"]
+    gen("train", *common, "--preset", "tiny", "--config", "run.toml", "--steps", 1, "--set", "capacity=3")
+    gen("train", *common, "--steps", 2)
+    assert (tmp_path / "run" / "losses.jsonl").read_text().count("\n") == 2
+    assert "native against PyTorch at batch 3" in gen("export", "run", "-o", "m.onnx").out
+    assert {"rehistogan", "recolor", "32"} <= set(gen("run", "info", "m.onnx").out.split())
+
+    program = """
+import atexit, sys
+from huegen_cli.run import main
+atexit.register(lambda: print({"torch", "onnx", "onnxruntime"}.intersection(sys.modules)))
+main()
+"""
+    arguments = ["recolor", "photo.png", "--to", "target.png", "-o", "out.png", "--model", "m.onnx"]
+    assert subprocess.check_output([sys.executable, "-c", program, *arguments]).split() == [
+        b"out.png",
+        b"set()",
+    ]
+    np.testing.assert_array_equal(pixels("out.png"), huegen.load("m.onnx").recolor("photo.png", "target.png"))
+
+
+def test_export_prints_what_it_assumes_of_a_release(gen):
+    source = GOLDEN / "histogan-transparent-aug"
+    printed = gen("export", source, "-o", "m.onnx", "--set", "histogram.sigma=0.05").out
+    assert "histogram.max_size = 150 (assumed" in printed
+    assert huegen.load("m.onnx").metadata.histogram.sigma == 0.05
+
+
+def test_without_tensorrt_the_half_graph_is_written_and_the_next_step_printed(gen, monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    printed = gen("export", "hi.onnx", "-o", "my model.onnx", "--engine", "fp16", fails=True)
+    assert "fp16 graph against PyTorch" in printed.out
+    assert printed.err.endswith("  gen-export 'my model.onnx' --engine fp16\n")
+    assert sorted(file.name for file in tmp_path.glob("my*")) == ["my model.fp16.onnx", "my model.onnx"]
+
+
+def test_generate_writes_files_or_a_sheet_and_redraws(gen, tmp_path):
+    common = ["run", "generate", "-m", "hi.onnx", "--to", "target.png"]
+    gen(*common, "--count", 9, "--seed", 4, "-o", "files", "--save-latents", "kept.npz")
+    assert names_in(tmp_path / "files") == [f"000{index}.png" for index in range(9)]
+    expected = huegen.load("hi.onnx").generate("target.png", 9, seed=4)
+    np.testing.assert_array_equal(pixels("files/0008.png"), expected[8])
+    gen(*common, "--to", "other.jpg", "--latents", "kept.npz", "-o", "sheet.png")
+    assert pixels("sheet.png").shape == (9 * 66 - 2, 2 * 66 - 2, 3)
+    assert np.abs(pixels("sheet.png")[-64:, :64].astype(int) - expected[8]).max() <= 1
+
+
+def test_a_set_of_histograms_feeds_automatic_recolouring(gen, tmp_path):
+    gen("run", "histogram", "target.png", "other.jpg", "-m", "re.onnx", "-o", "set.npy", "--plot", "plot.png")
+    assert np.load("set.npy").shape == (2, 1, 3, 16, 16)
+    np.testing.assert_array_equal(np.load("set.npy")[1, 0], huegen.histogram("other.jpg", bins=16))
+    assert pixels("plot.png").shape == (256, 514, 3)
+    gen("run", "recolor", "photo.png", "-m", "re.onnx", "--to", "set.npy", "--auto", 2, "-o", "out")
+    assert names_in(tmp_path / "out") == ["photo-auto-0.png", "photo-auto-1.png"]
+
+
+def test_one_bad_photo_does_not_stop_a_folder(gen, tmp_path):
+    (tmp_path / "shoot" / "day 2").mkdir(parents=True)
+    (tmp_path / "shoot" / "a.jpg").write_bytes((tmp_path / "other.jpg").read_bytes()[:900])
+    shutil.copy("other.jpg", "shoot/day 2/b.JPG")
+    printed = gen("run", "recolor", "shoot", "-m", "re.onnx", "--to", "target.png", "-o", "out", fails=True)
+    assert "a.jpg: cannot be read" in printed.err
+    assert "1 of 2 photos failed" in printed.err
+    assert names_in(tmp_path / "out") == ["day 2/b.JPG"]
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("run recolor gone.jpg --to target.png -m re.onnx -o new/out.png", "gone.jpg: cannot be read"),
+        ("run recolor re.onnx --to target.png -m re.onnx -o out.png", "re.onnx: is not a picture"),
+        ("run recolor photo.png --to gone.npy -m re.onnx -o out.png", "gone.npy: cannot be read"),
+        ("run recolor photo.png --to target.png -m gone.onnx -o out.png", "gone.onnx: cannot be read"),
+        ("run recolor photo.png --to target.png -m hi.onnx -o out.png", "hi.onnx: a histogan model cannot"),
+        ("run recolor photo.png --to target.png -m re.onnx -o other.jpg", "other.jpg: exists already"),
+        (
+            "run recolor photo.png --to target.png -m re.onnx -o . --overwrite",
+            "photo.png: is one of the inputs",
+        ),
+        ("run recolor photo.png other.jpg --to target.png -m re.onnx -o out.png", "out.png: is one file"),
+        ("run generate --to target.png -m hi.onnx -o out --latents photo.png", "photo.png: holds no latents"),
+        ("run histogram photo.png -o out.png", "out.png: histograms go in a .npy file"),
+        ("export gone.pt -o m.onnx", "gone.pt: there is no such"),
+        ("export photo.png -o m.onnx", "photo.png: is not a PyTorch file"),
+        ("train histogan --data gone --out run", "gone: is not a folder"),
+        ("train dcgan --data . --out run", "the family must be one of"),
+    ],
+)
+def test_a_failure_is_one_line_and_changes_nothing(gen, tmp_path, command, message):
+    def snapshot():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    before, printed = snapshot(), gen(*command.split(), fails=True)
+    assert printed.err.startswith(f"error: {message}")
+    assert printed.err.count("\n") == 1
+    assert snapshot() == before
+
+
+def test_doctor_tests_each_back_end(gen):
+    lines = [" ".join(line.split()) for line in gen("run", "doctor").out.splitlines()]
+    assert "ok native on cpu self-test passed in fp32" in lines
+    assert "ok onnxruntime on cpu self-test passed in fp32" in lines
+
+
+def test_doctor_gives_the_fix_for_clashing_packages(gen, monkeypatch):
+    installed = [SimpleNamespace(name=name) for name in ("onnxruntime", "onnxruntime_gpu")]
+    monkeypatch.setattr(importlib.metadata, "distributions", lambda: installed)
+    assert "pip uninstall onnxruntime onnxruntime-gpu" in gen("run", "doctor", fails=True).out
