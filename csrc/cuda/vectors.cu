@@ -118,7 +118,10 @@ void launch(const Repeat& op, const Launcher& launcher) {
 bool can_overlap_kernels() {
   cudaFuncAttributes attributes;
   HUEGEN_CHECK(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(repeat)));
-  return attributes.ptxVersion >= 90;
+  int driver;
+  HUEGEN_CHECK(cudaDriverGetVersion(&driver));
+  // Before CUDA 12.3, a graph cannot hold overlapping launches.
+  return attributes.ptxVersion >= 90 && lesser(driver, CUDART_VERSION) >= 12030;
 }
 
 }  // namespace huegen::cuda
