@@ -40,10 +40,16 @@ class Emulator:
             f"-Dpybind11_DIR={pybind11.get_cmake_dir()}",
             f"-DPython_EXECUTABLE={sys.executable}",
         ]
-        subprocess.run(["cmake", "-S", ROOT / "tests" / "cuda_shim", "-B", self.build, *settings], check=True)
+        subprocess.run(
+            ["cmake", "-S", ROOT / "tests" / "cuda_shim", "-B", self.build, *settings],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
 
     def run_tests(self, *arguments):
-        subprocess.run(["cmake", "--build", self.build, "--parallel", "4"], check=True)
+        subprocess.run(
+            ["cmake", "--build", self.build, "--parallel", "4"], check=True, stdout=subprocess.DEVNULL
+        )
         libraries = [
             subprocess.check_output(["c++", f"-print-file-name={name}"], text=True).strip()
             for name in ("libasan.so", "libstdc++.so")

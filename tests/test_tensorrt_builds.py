@@ -20,6 +20,7 @@ pytestmark = pytest.mark.slow
 RUNTIME_CLASSES = ["Logger", "Runtime", "ICudaEngine", "IExecutionContext", "IOptimizationProfile"]
 
 
+@pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
 @pytest.mark.parametrize("family", FAMILIES)
 def test_every_span_builds_in_both_precisions(family):
     import tensorrt_rtx
