@@ -5,7 +5,6 @@ import hashlib
 import multiprocessing
 import shutil
 import sys
-import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +16,8 @@ from huegen import DeviceArray
 from huegen.gpu.bindings import BindingsRuntime
 from huegen.gpu.device import Gpu
 from stand_ins import tensorrt
-from stand_ins.cuda import DEFAULT_STREAM, HostCuda
+from stand_ins.cuda import DEFAULT_STREAM
+from stand_ins.process import load_on_tensorrt
 from support import assert_close, golden_case
 
 NAME = "histogan-transparent-aug"
@@ -141,21 +141,10 @@ def test_a_prebuilt_cache_is_used_without_being_written(load, state, tmp_path, m
     assert (len(state.builds), image.stat().st_mtime_ns) == (1, before)
 
 
-def load_in_a_process(path, together, builds):
-    def on_build(_):
-        builds.value += 1
-        time.sleep(0.5)
-
-    tensorrt._state = SimpleNamespace(cuda=HostCuda(), failing=set(), on_build=on_build)
-    sys.modules.update({"tensorrt": tensorrt, "cuda.bindings.runtime": tensorrt._state.cuda})
-    together.wait()
-    check_batch(huegen.load(path, "cuda", "tensorrt", "fp32"), 2)
-
-
 def test_two_processes_that_start_at_once_build_once(golden_model):
     context = multiprocessing.get_context("spawn")
     arguments = golden_model(NAME), context.Barrier(2), context.Value("i")
-    processes = [context.Process(target=load_in_a_process, args=arguments) for _ in range(2)]
+    processes = [context.Process(target=load_on_tensorrt, args=arguments) for _ in range(2)]
     for process in processes:
         process.start()
     for process in processes:
