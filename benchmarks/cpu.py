@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import torch
-from harness import exported_network, fresh_inputs, race, relative_error
+from harness import exported_network, fresh_inputs, relative_error
+from timing import race
 
 import huegen
 from huegen.half import inlined

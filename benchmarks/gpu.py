@@ -12,7 +12,8 @@ import tempfile
 from pathlib import Path
 
 import torch
-from harness import exported_network, fresh_inputs, race
+from harness import exported_network, fresh_inputs
+from timing import race
 from torch.nn import functional as F
 
 import huegen

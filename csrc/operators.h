@@ -145,9 +145,11 @@ constexpr int kBinTile = 64;
 struct ApplyLut {
   Pixels picture;
   const float* table;
-  void* y;  // like the picture; alpha is copied
+  const float* curves;  // optional, applied first: [3, kCurvePoints], with values in [0, 1]
+  void* y;              // like the picture; alpha is copied
   int size;
 };
+constexpr int kCurvePoints = 65536;  // one for every 8-bit and 16-bit level
 
 // Trilinear interpolation of affine maps in cells[rows, columns, levels, 4, 4]: for each cell, what
 // red, green, blue and 1 contribute to the colour.
@@ -156,6 +158,33 @@ struct ApplyGrid {
   const float* cells;
   void* y;
   int rows, columns, levels;
+};
+
+// A smooth LUT from few numbers. Each channel of each node moves by basis[node] . coefficients[channel]
+// along a logistic curve from `low` to `high`, and is then clipped to [0, 1]. CPU only.
+struct SmoothLut {
+  const float* basis;         // [size^3, terms]; terms is a multiple of 16
+  const float* coefficients;  // [3, terms]
+  float* y;                   // [size^3, 4]
+  int size, terms;
+  float low, high;
+};
+
+// How well a smooth LUT gives pixels a target's RGB-uv histogram while keeping their detail, and the
+// gradient of that. docs/look-model.md gives the terms. CPU only.
+struct LookLoss {
+  SmoothLut lut;        // its y is workspace here
+  const float* pixels;  // [3, 2, pairs]: each pixel, then a neighbour of each; pairs is a multiple of 32
+  const float* skin;    // [2, pairs], from 0 to 1
+  const float* spread;  // [4, 64, 16]: the symmetric 64 x 64 matrix of the histogram's kernel, in blocks
+  const float* target;  // [3, 4, 64, 16]: the square root of a histogram, in blocks
+  const float* costs;   // likewise: what a pixel costs in each bin, over one outside the bounds
+  float* y;             // [3 * terms + 1]: the gradient by the coefficients, then the loss
+  int pairs;
+  float bins_per_unit;
+  float stray, detail, shift, grain, luma, pallor, bend;  // the weights of the terms
+  float hold;       // that of keeping skin as it is; if not 0, skin is left out of the histogram too
+  float free_gain;  // the gain of small differences from which `grain` counts
 };
 
 HUEGEN_INLINE int ceil_div(int a, int b) { return (a + b - 1) / b; }

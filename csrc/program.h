@@ -34,6 +34,8 @@ class Program {
     if (kind == "Histogram") return append<Histogram>(fields);
     if (kind == "ApplyLut") return append<ApplyLut>(fields);
     if (kind == "ApplyGrid") return append<ApplyGrid>(fields);
+    if (kind == "SmoothLut") return append<SmoothLut>(fields);
+    if (kind == "LookLoss") return append<LookLoss>(fields);
     throw std::invalid_argument("unknown operator " + kind);
   }
 
@@ -106,8 +108,12 @@ class Program {
   HUEGEN_FIELDS(Pixels, op.data, op.height, op.width, op.channels, op.depth)
   HUEGEN_FIELDS(Histogram, op.picture, op.y, op.workspace, op.space, op.kernel, op.rows, op.columns,
                 op.planes, op.bins, op.slices, op.low, op.high, op.width, op.interpolate, op.weighted)
-  HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.y, op.size)
+  HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.curves, op.y, op.size)
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
+  HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.size, op.terms, op.low, op.high)
+  HUEGEN_FIELDS(LookLoss, op.lut, op.pixels, op.skin, op.spread, op.target, op.costs, op.y, op.pairs,
+                op.stray, op.bins_per_unit, op.detail, op.shift, op.grain, op.luma, op.hold, op.pallor,
+                op.bend, op.free_gain)
 #undef HUEGEN_FIELDS
 
   void read(const py::handle& values, DenseWave& wave) {

@@ -22,7 +22,12 @@ HISTOGRAMS = np.load(GOLDEN / "histograms.npz")
 HISTOGRAM_CASES = json.loads((GOLDEN / "histograms.json").read_text())
 ISAS = _native.supported_isas()
 DATA = ROOT.parent / "shared" / "data"
-SMALLEST = {"size": 32, "capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
+SMALLEST_GAN = {"size": 32, "capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
+SMALLEST = {
+    "histogan": SMALLEST_GAN,
+    "rehistogan": SMALLEST_GAN,
+    "look": {"size": 32, "width": 20, "batch": 3},
+}
 IS_EMULATED = "HUEGEN_TEST_EMULATED_CUDA" in os.environ
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public test files are not beside the checkout")
@@ -73,6 +78,11 @@ def drawn_photo(height=96, width=128, seed=0):
     return np.ascontiguousarray((255 * planes.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0))
 
 
+def psnr(found, expected):
+    """Between 8-bit pictures."""
+    return 10 * np.log10(255**2 / max(np.mean((np.asarray(found, float) - expected) ** 2), 1e-9))
+
+
 def random_network(family, **settings):
     """As if trained: no parameter is left at zero."""
     import torch
@@ -83,7 +93,7 @@ def random_network(family, **settings):
 
     torch.manual_seed(0)
     kind = FAMILIES[family]
-    network = kind.network(build_settings(kind.settings, kind.tiny, SMALLEST, settings))
+    network = kind.network(build_settings(kind.settings, kind.tiny, SMALLEST[family], settings))
     for parameter in network.requires_grad_(False).parameters():
         if not parameter.any():
             parameter.normal_(0, 0.1)

@@ -32,7 +32,9 @@ def names_in(folder):
 
 
 def test_train_export_and_recolour(gen, photo_folder, tmp_path):
-    (tmp_path / "run.toml").write_text("".join(f"{key} = {value}\n" for key, value in SMALLEST.items()))
+    (tmp_path / "run.toml").write_text(
+        "".join(f"{key} = {value}\n" for key, value in SMALLEST["rehistogan"].items())
+    )
     common = ["rehistogan", "--data", photo_folder, "--out", "run", "--device", "cpu"]
     gen("train", *common, "--preset", "tiny", "--config", "run.toml", "--steps", 1, "--set", "capacity=3")
     gen("train", *common, "--steps", 2)
@@ -89,6 +91,78 @@ def test_a_set_of_histograms_feeds_automatic_recolouring(gen, tmp_path):
     assert names_in(tmp_path / "out") == ["photo-auto-0.png", "photo-auto-1.png"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--to target.png", {"to": "target.png"}),
+        ("--to #2e3440,#88c0d0 --strength 0.5", {"to": "#2e3440,#88c0d0", "strength": 0.5}),
+        (
+            "--to target.png --to other.jpg --weights 1,3",
+            {"to": ["target.png", "other.jpg"], "weights": [1, 3]},
+        ),
+        (
+            "--to target.png --keep-skin --match-tone",
+            {"to": "target.png", "keep_skin": True, "match_tone": True},
+        ),
+        ("--to auto:sepia --mask other.jpg", {"to": "auto:sepia", "mask": "other.jpg"}),
+    ],
+)
+def test_recolor_needs_no_model_and_agrees_with_python(gen, flags, options):
+    gen("run", "recolor", "photo.png", *flags.split(), "-o", "out.png")
+    np.testing.assert_array_equal(pixels("out.png"), huegen.recolor("photo.png", **options))
+
+
+def test_a_folder_of_targets_is_mixed_or_taken_one_by_one(gen, tmp_path):
+    (tmp_path / "moods").mkdir()
+    shutil.copy("target.png", "moods")
+    (tmp_path / "moods" / "cold.hex").write_text("88c0d0\n")
+    gen("run", "recolor", "photo.png", "--to", "moods", "-o", "mixed.png")
+    np.testing.assert_array_equal(pixels("mixed.png"), huegen.recolor("photo.png", ["#88c0d0", "target.png"]))
+    gen("run", "recolor", "photo.png", "--to", "moods", "--each", "-o", "out")
+    assert names_in(tmp_path / "out") == ["photo-cold.png", "photo-target.png"]
+
+
+def test_suggestions_come_on_a_sheet_or_at_full_size(gen, tmp_path):
+    gen("run", "recolor", "photo.png", "--to", "auto", "-o", "sheet.png")
+    np.testing.assert_array_equal(pixels("sheet.png"), huegen.recolor("photo.png", "auto"))
+    gen("run", "recolor", "photo.png", "--auto", 2, "-o", "out")
+    assert names_in(tmp_path / "out") == ["photo-golden-hour.png", "photo-teal-orange.png"]
+
+
+@pytest.mark.parametrize("fit_on", ["each", "all", "wide.png"])
+def test_with_one_look_a_colour_is_the_same_in_every_frame(gen, fit_on):
+    Image.fromarray(np.hstack([pixels("photo.png"), pixels("other.jpg")])).save("wide.png")
+    gen("run", "recolor", "photo.png", "wide.png", "--to", "target.png", "--fit-on", fit_on, "-o", "out")
+    assert np.array_equal(pixels("out/photo.png"), pixels("out/wide.png")[:, :128]) == (fit_on != "each")
+
+
+def test_a_saved_look_is_applied_and_blended(gen):
+    gen(
+        "run",
+        "recolor",
+        "photo.png",
+        "--to",
+        "target.png",
+        "-o",
+        "a.png",
+        "--save-look",
+        "a.cube",
+        "--compare",
+    )
+    assert pixels("a-compare.png").shape[1] > 3 * 128
+    gen("run", "apply", "photo.png", "--look", "a.cube", "-o", "b.png")
+    assert np.abs(pixels("b.png") / 1 - pixels("a.png")).max() <= 1
+    huegen.Lut.identity().save("plain.cube")
+    gen("run", "apply", "photo.png", "--look", "a.cube", "--blend", "plain.cube", "--share", 1, "-o", "c.png")
+    np.testing.assert_array_equal(pixels("c.png"), pixels("photo.png"))
+
+
+def test_a_rehistogans_look_is_saved_with_its_error(gen):
+    command = "recolor photo.png --to target.png -m re.onnx -o a.png --save-look a.cube"
+    assert "differs from the model's own result by" in gen("run", *command.split()).out
+    assert len(huegen.Lut.load("a.cube").table) == 65
+
+
 def test_one_bad_photo_does_not_stop_a_folder(gen, tmp_path):
     (tmp_path / "shoot" / "day 2").mkdir(parents=True)
     (tmp_path / "shoot" / "a.jpg").write_bytes((tmp_path / "other.jpg").read_bytes()[:900])
@@ -113,6 +187,20 @@ def test_one_bad_photo_does_not_stop_a_folder(gen, tmp_path):
             "photo.png: is one of the inputs",
         ),
         ("run recolor photo.png other.jpg --to target.png -m re.onnx -o out.png", "out.png: is one file"),
+        ("run recolor photo.png -o out.png", "there is no target"),
+        ("run recolor photo.png --to target.png --weights one -o out.png", "--weights takes numbers"),
+        ("run recolor photo.png --to target.png --mask gone.png -o out.png", "gone.png: cannot be read"),
+        ("run recolor photo.png --to target.png --fit-on gone.png -o out.png", "gone.png: cannot be read"),
+        ("run recolor gone.png --to target.png --save-look a.cube -o out.png", "gone.png: cannot be read"),
+        (
+            "run recolor photo.png other.jpg --to auto:sepia --save-look a.cube -o out",
+            "a.cube: holds one look",
+        ),
+        (
+            "run recolor photo.png --to target.png --keep-skin -m re.onnx -o out.png",
+            "re.onnx: only a look model",
+        ),
+        ("run apply photo.png --look other.jpg -o out.png", "other.jpg: cannot be read as a .cube"),
         ("run generate --to target.png -m hi.onnx -o out --latents photo.png", "photo.png: holds no latents"),
         ("run histogram photo.png -o out.png", "out.png: histograms go in a .npy file"),
         ("export gone.pt -o m.onnx", "gone.pt: there is no such"),

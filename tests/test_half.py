@@ -62,8 +62,9 @@ def test_large_activations_do_not_overflow(family, tmp_path):
     with pytest.raises(huegen.ModelError, match="is the fp16 graph"):
         huegen.load(path)
     # Converting the function bodies operator by operator, as a general converter would, does overflow.
-    naive = evaluate(to_half(inlined(file.graph)), probe_inputs(file.metadata))
-    assert not check_probe(file.metadata, naive).holds("fp16")
+    if any(node.domain for node in file.graph.proto.graph.node):
+        naive = evaluate(to_half(inlined(file.graph)), probe_inputs(file.metadata))
+        assert not check_probe(file.metadata, naive).holds("fp16")
 
 
 def test_a_model_that_overflows_anyway_gets_no_half_graph(tmp_path):

@@ -7,6 +7,7 @@ import subprocess
 import venv
 from collections import defaultdict
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -40,6 +41,8 @@ def test_it_serves_and_converts_without_torch(installed, golden_model, tmp_path,
     Image.fromarray(drawn_photo()).save("a.jpg")
     installed("gen-run", "recolor", "a.jpg", "--to", "a.jpg", "--model", "m.onnx", "-o", "b.jpg")
     assert Image.open("b.jpg").size == Image.open("a.jpg").size
+    installed("gen-run", "recolor", "a.jpg", "--to", "#2e3440,#88c0d0", "-o", "c.jpg")
+    assert np.mean(Image.open("c.jpg"), (0, 1)).argmax() == 2
     assert "fp16 graph against PyTorch" in installed("gen-export", "m.onnx", "--engine", "fp16", status=1)
     assert "huegen[train]" in installed("gen-train", "histogan", "--data", ".", "--out", "run", status=1)
 

@@ -31,6 +31,26 @@ def test_looks_match_their_twins(device, dtype, channels):
         np.testing.assert_array_equal(found[..., 3:], pixels[..., 3:])
 
 
+@pytest.mark.parametrize("pixels", [1, 63, 64, 65, 128, 129])
+def test_curves_come_before_the_table_at_any_length(device, pixels):
+    rng = np.random.default_rng(pixels)
+    picture, table = (
+        rng.integers(256, size=(1, pixels, 3), dtype=np.uint8),
+        rng.random((3, 3, 3, 3), np.float32),
+    )
+    powers = np.array([0.5, 1, 2])
+    found = Lut(table, np.linspace(0, 1, 65536) ** powers[:, None]).apply(picture, device=device)
+    assert np.abs(found.pixels - 255 * twins.apply_lut(table, (picture / 255) ** powers)).max() < 0.51
+
+
+def test_a_blend_lies_between_its_looks():
+    rng = np.random.default_rng(0)
+    first, second = (Lut(rng.random((size, size, size, 3), np.float32)) for size in (5, 17))
+    colours = rng.random((500, 3))
+    expected = 0.75 * first.map(colours) + 0.25 * second.map(colours)
+    np.testing.assert_allclose(first.blend(second, 0.25).map(colours), expected, atol=1e-5)
+
+
 def test_monge_kantorovitch_matches_the_release():
     golden = np.load(GOLDEN / "mkl.npz")
     source = to_floats(golden["source"])

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import huegen
-from huegen.targets import mix_histograms
+from huegen.targets import Target, mean_histogram, random_mixes
 from huegen_train.sources import load_trained
 from support import GOLDEN, drawn_photo
 
@@ -114,7 +114,8 @@ def test_several_targets_give_what_each_gives_alone(golden_model, name):
 
 
 def test_automatic_targets_are_seeded_convex_mixes():
-    mixes = mix_histograms(np.eye(8, dtype=np.float32).reshape(8, 2, 2, 2), 4, seed=1).reshape(4, 8)
+    mixes = random_mixes([Target("", histogram) for histogram in np.eye(8)], 4, seed=1)
+    mixes = np.array([mean_histogram(mix) for mix in mixes])
     np.testing.assert_allclose(mixes.sum(1), 1, rtol=1e-6)
     assert (mixes >= 0).all()
     assert np.count_nonzero(mixes, axis=1).tolist() == [5] * 4

@@ -18,7 +18,7 @@ from support import SMALLEST
 @pytest.fixture
 def run(tmp_path, photo_folder):
     def trained(family="histogan", name="run", data=photo_folder, **overrides):
-        overrides = SMALLEST | overrides
+        overrides = SMALLEST[family] | overrides
         return train(family, data, tmp_path / name, preset="tiny", overrides=overrides, device="cpu")
 
     return trained
@@ -56,7 +56,7 @@ def test_a_checkpoint_describes_its_variant(run, family, variant):
     trained = load_trained(run(family, steps=1, **variant).parent)
     assert (trained.family, trained.assumed) == (family, {})
     expected = build_settings(
-        FAMILIES[family].settings, FAMILIES[family].tiny, SMALLEST, variant, {"steps": 1}
+        FAMILIES[family].settings, FAMILIES[family].tiny, SMALLEST[family], variant, {"steps": 1}
     )
     assert trained.network.settings == expected
 

@@ -1,9 +1,11 @@
 // Compiled once for each instruction set, into the namespace that HUEGEN_ISA names.
+#include "cpu/binning.h"
 #include "cpu/conv_direct.h"
 #include "cpu/conv_enlarging.h"
 #include "cpu/conv_winograd.h"
+#include "cpu/look_loss.h"
+#include "cpu/looks.h"
 #include "cpu/maps.h"
-#include "cpu/pictures.h"
 #include "cpu/vectors.h"
 #include "operator_list.h"
 

@@ -60,6 +60,11 @@ void launch(const Histogram& op, const Launcher& launcher);
 void launch(const ApplyLut& op, const Launcher& launcher);
 void launch(const ApplyGrid& op, const Launcher& launcher);
 
+template <class Op>
+void launch(const Op&, const Launcher&) {
+  throw Error("this operator runs only on the CPU");
+}
+
 // Whether the code that the current device will run can overlap kernels. Throws if there is none.
 bool can_overlap_kernels();
 

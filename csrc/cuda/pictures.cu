@@ -2,7 +2,7 @@
 #include "cuda/elements.cuh"
 #include "cuda/launch.h"
 #include "histogram.h"
-#include "looks.h"
+#include "look_up.h"
 
 namespace huegen::cuda {
 namespace {

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from huegen.looks import BilateralGrid, Lut
     from huegen.model import Model, load
     from huegen.picture import Picture
+    from huegen.recolouring import fit_look, recolor, suggest
     from huegen.targets import read_histograms, save_histograms
     from huegen.tasks.generate import Latents
     from huegen.transfer import Transfer
@@ -38,10 +39,13 @@ __all__ = [
     "PictureError",
     "SettingsError",
     "Transfer",
+    "fit_look",
     "histogram",
     "load",
     "read_histograms",
+    "recolor",
     "save_histograms",
+    "suggest",
 ]
 
 # Imported on first use, so that `import huegen` costs nothing and HistogramLoss needs only torch.
@@ -53,10 +57,13 @@ _HOMES = {
     "Model": "model",
     "Picture": "picture",
     "Transfer": "transfer",
+    "fit_look": "recolouring",
     "histogram": "histograms",
     "load": "model",
     "read_histograms": "targets",
+    "recolor": "recolouring",
     "save_histograms": "targets",
+    "suggest": "recolouring",
 }
 
 if not TYPE_CHECKING:

@@ -1,4 +1,4 @@
-"""Array types, and conversion between sample depths."""
+"""Array types, luma, and conversion between sample depths."""
 
 from typing import Any
 
@@ -8,6 +8,12 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Shape = tuple[int, ...]
+
+
+def luma(colours: Array) -> Array:
+    """Of [..., 3] colours, as in csrc/look_up.h."""
+    result: Array = 0.299 * colours[..., 0] + 0.587 * colours[..., 1] + 0.114 * colours[..., 2]
+    return result
 
 
 def to_floats(samples: Array) -> Floats:

@@ -4,11 +4,10 @@ import itertools
 
 import numpy as np
 
-from huegen.arrays import Array, Floats
+from huegen.arrays import Array, Floats, luma
 from huegen.looks import BilateralGrid, Lut
 
 CELL_PIXELS, LEVELS = 16, 8
-LUMA = np.array([0.299, 0.587, 0.114])  # as in csrc/looks.h
 # A colour variance below this is taken for noise, which a fit must not amplify.
 NOISE_VARIANCE = 1e-3
 FLAT_VARIANCE = 1e-5
@@ -19,7 +18,7 @@ def fit_grid(before: Floats, after: Floats, weight: Floats) -> BilateralGrid:
     height, width = weight.shape
     shape = (-(-height // CELL_PIXELS), -(-width // CELL_PIXELS), LEVELS)
     rows, columns = np.arange(height)[:, None] * shape[0] // height, np.arange(width) * shape[1] // width
-    levels = np.clip(before @ LUMA * LEVELS, 0, LEVELS - 1).astype(int)
+    levels = np.clip(luma(before) * LEVELS, 0, LEVELS - 1).astype(int)
     cells = ((rows * shape[1] + columns) * LEVELS + levels).ravel()
 
     # For each cell, the sums of [r g b 1]^T [r g b 1 change]: its normal equations.

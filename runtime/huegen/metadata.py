@@ -51,7 +51,7 @@ class Metadata(msgspec.Struct, frozen=True):
             known.update(stage.outputs)
         if known != set(self.shapes) or self.stages[-1].outputs != ("output",):
             raise ValueError("its stages and shapes disagree")
-        if self.histogram and self.shapes.get("histogram") != self.histogram.shape:
+        if self.histogram and self.shapes.get("histogram", self.histogram.shape) != self.histogram.shape:
             raise ValueError("its histogram settings and input disagree")
 
     def span(self, first: str | None = None, last: str | None = None) -> Stage:

@@ -1,17 +1,25 @@
 """Loading a model, and the tasks that it can do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, cast
 
-from huegen.errors import ModelError, require
+import numpy as np
+
+from huegen.controls import Controls
+from huegen.errors import ModelError
 from huegen.files import PathLike
 from huegen.histogram_config import HistogramConfig
+from huegen.looks import Lut
+from huegen.masks import as_mask
 from huegen.modelfile import read_model
 from huegen.network import Network
 from huegen.picture import Picture, PictureLike, as_picture
-from huegen.targets import TargetLike, target_histograms
-from huegen.tasks import generate, recolor
+from huegen.targets import Mixes, TargetLike, read_mix, read_targets, target_histograms
+from huegen.tasks import generate, look, recolor
 from huegen.tasks.generate import Latents
-from huegen.transfer import Transfer
+
+RECOLOURING = ("recolor", "look")  # the tasks of models that recolour photos
 
 
 class Model(Network):
@@ -41,40 +49,50 @@ class Model(Network):
         return list(generate.draw(self, chosen, histograms, truncation))
 
     def recolor(
-        self,
-        photo: PictureLike,
-        to: TargetLike,
-        *,
-        strength: float = 1.0,
-        transfer: Transfer | str = "grid",
-        seed: int = 0,
+        self, photo: PictureLike, to: TargetLike, *, weights: Sequence[float] | None = None, **controls: Any
     ) -> Picture:
-        """Give a photo the target's colours, at its own size, depth and alpha."""
-        histograms = target_histograms(to, self.require_task("recolor"))
-        require(len(histograms) == 1, f"recolor takes one target, got {len(histograms)}. Use recolor_each.")
-        return next(self.recolor_each(photo, histograms, strength=strength, transfer=transfer, seed=seed))
+        """Give a photo the targets' mixed colours, at its own size, depth and alpha. See `Controls`."""
+        mix = read_mix(to, self.require_task(*RECOLOURING), weights)
+        return next(self.recolor_mixes(as_picture(photo), [mix], Controls(**controls)))
 
-    def recolor_each(
+    def recolor_each(self, photo: PictureLike, to: TargetLike, **controls: Any) -> Iterator[Picture]:
+        """One result for each of several targets. What does not depend on the target runs once."""
+        mixes = [[target] for target in read_targets(to, self.require_task(*RECOLOURING))]
+        return self.recolor_mixes(as_picture(photo), mixes, Controls(**controls))
+
+    def fit_look(
         self,
-        photo: PictureLike,
+        photos: PictureLike | Iterable[PictureLike],
         to: TargetLike,
         *,
-        strength: float = 1.0,
-        transfer: Transfer | str = "grid",
-        seed: int = 0,
-    ) -> Iterator[Picture]:
-        """One result for each of several targets. What does not depend on the target runs once."""
-        histograms = target_histograms(to, self.require_task("recolor"))
-        require(0 <= strength <= 2, f"strength must be from 0 to 2, got {strength}.")
-        method = Transfer(transfer) if isinstance(transfer, str) else transfer
-        return recolor.recolor(self, as_picture(photo), histograms, method, strength, seed)
+        weights: Sequence[float] | None = None,
+        **controls: Any,
+    ) -> Lut:
+        """One look for a photo or for several. A ReHistoGAN's is an imitation, and has an `error`."""
+        mix = read_mix(to, self.require_task(*RECOLOURING), weights)
+        several = isinstance(photos, Iterable) and not isinstance(photos, str | bytes | np.ndarray)
+        return next(self.fit_looks(cast(Any, photos if several else [photos]), [mix], Controls(**controls)))
 
-    def require_task(self, task: str) -> HistogramConfig:
-        """The settings that targets for this task are computed with."""
-        if self.metadata.task != task or self.metadata.histogram is None:
+    def recolor_mixes(self, photo: Picture, mixes: Mixes, controls: Controls) -> Iterator[Picture]:
+        if self.metadata.task != "look":
+            return recolor.recolor(self, photo, mixes, controls)
+        if controls.mask is not None:
+            controls = replace(controls, mask=as_mask(controls.mask, photo))  # so that it is read once
+        looks = self.fit_looks([photo], mixes, controls)
+        return (found.apply(photo, mask=controls.mask, threads=self.threads) for found in looks)
+
+    def fit_looks(self, photos: Iterable[PictureLike], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
+        """The photos are read one at a time."""
+        task = look if self.metadata.task == "look" else recolor
+        looks: Iterator[Lut] = task.fit_looks(self, map(as_picture, photos), mixes, controls)
+        return looks
+
+    def require_task(self, *tasks: str) -> HistogramConfig:
+        """The settings that targets are computed with, if the model does one of these tasks."""
+        if self.metadata.task not in tasks or self.metadata.histogram is None:
+            own = RECOLOURING[0] if self.metadata.task in RECOLOURING else self.metadata.task
             raise ModelError(
-                f"{self.path}: a {self.metadata.family} model cannot {task}. "
-                f"Use {self.metadata.task}, or another model."
+                f"{self.path}: a {self.metadata.family} model cannot {tasks[0]}. Use {own}, or another model."
             )
         return self.metadata.histogram
 

@@ -20,7 +20,7 @@ class Network:
     def __init__(
         self, file: ModelFile, device: str, backend: str, precision: str, threads: int | None
     ) -> None:
-        self.path, self.metadata = file.path, file.metadata
+        self.path, self.metadata, self.threads = file.path, file.metadata, threads
         self.executor, self.precision = open_backend(file, device, backend, precision, threads)
         self.backend = self.executor.name
         self.device = self.executor.gpu.device if self.executor.gpu else "cpu"

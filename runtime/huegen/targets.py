@@ -1,55 +1,148 @@
-"""Targets: from pictures, histogram files, folders and arrays to histograms."""
+"""Targets: from pictures, palettes, histogram files, folders and arrays to histograms."""
 
+import math
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from huegen.arrays import Array, Floats
-from huegen.errors import PictureError, require
+from huegen.errors import PictureError, require, require_choice
 from huegen.files import PathLike, atomic_path, cause, list_files
 from huegen.histogram_config import HistogramConfig
 from huegen.imagefiles import PICTURE_SUFFIXES
 from huegen.native.pictures import PictureJob
-from huegen.picture import PictureLike
+from huegen.palettes import (
+    PALETTE_SUFFIXES,
+    SUGGESTIONS,
+    is_hex_list,
+    palette_picture,
+    parse_hex,
+    read_palette,
+)
+from huegen.picture import Picture, PictureLike, as_picture
+from huegen.sampling import sample_colours
 from huegen.tasks import seeded
 
-TargetLike = PictureLike | Sequence[PictureLike]
-TARGET_SUFFIXES = (*PICTURE_SUFFIXES, ".npy")
-MIXED = 5  # histograms in each automatic target
+TARGET_SUFFIXES = (*PICTURE_SUFFIXES, *PALETTE_SUFFIXES, ".npy")
+AUTO = "auto"
+MIXED = 5  # histograms in each random mix
+COLOURS = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    name: str  # short, for output files
+    histogram: Floats
+    picture: PictureLike | None = None  # as given, so a folder's pictures are not all held at once
+    colours: Floats | None = None  # [COLOURS, 3], spread over the picture
+    weight: float = 1.0  # in a mix
+
+
+TargetLike = PictureLike | Target | Sequence["TargetLike"]
+Mixes = Sequence[Sequence[Target]]  # for each result, the targets that it mixes
 
 
 def target_histograms(to: TargetLike, config: HistogramConfig) -> Floats:
     """[targets, planes, bins, bins]."""
-    return np.stack([histogram for _, histogram in named_targets(to, config)])
+    return np.stack([target.histogram for target in read_targets(to, config)])
 
 
-def named_targets(to: TargetLike, config: HistogramConfig) -> list[tuple[str, Floats]]:
-    """Each target's histogram, with a short name for output files."""
+def read_targets(to: TargetLike, config: HistogramConfig) -> list[Target]:
+    if isinstance(to, Target):
+        return [to]
     if isinstance(to, list | tuple):
         require(len(to) > 0, "the list of targets is empty. Give at least one.")
-        return [target for item in to for target in named_targets(item, config)]
-    label, stem = "the target", "target"
-    if isinstance(to, str | os.PathLike):
-        path = Path(to)
-        label, stem = str(path), path.stem
-        if path.is_dir():
-            if not (files := list_files(path, TARGET_SUFFIXES)):
-                raise PictureError(f"{path}: holds no pictures or .npy histograms. Choose another target.")
-            return named_targets(files, config)
-        if path.suffix.lower() == ".npy":
-            to = _map_array(path)
-    if isinstance(to, np.ndarray) and (isinstance(to, np.memmap) or _is_histogram(to, config)):
-        found = _checked(label, to, config.shape)
-    else:
-        found = PictureJob(to, None, None, None, for_histogram=True).histogram(config)[None]
-        if not found.any():
+        return [target for item in to for target in read_targets(item, config)]
+    if isinstance(to, str) and (named := _named_palettes(to)):
+        return [_of_picture(name, name, palette_picture(parse_hex(text, to)), config) for name, text in named]
+    if isinstance(to, np.ndarray) and _is_histogram(to, config):
+        return _of_histograms("target", _checked("the target", to, config.shape))
+    if not isinstance(to, str | os.PathLike):
+        return [_of_picture("target", "the target", cast(PictureLike, to), config)]
+    path = Path(to)
+    if os.path.isdir(path):
+        if not (files := list_files(path, TARGET_SUFFIXES)):
             raise PictureError(
-                f"{label}: has no visible colour within the histogram's bounds. Choose another target."
+                f"{path}: holds no pictures, palettes or .npy histograms. Choose another target."
             )
-    return [(stem if len(found) == 1 else f"{stem}-{i}", histogram) for i, histogram in enumerate(found)]
+        return read_targets(files, config)
+    if path.suffix.lower() == ".npy":
+        return _of_histograms(path.stem, _checked(str(path), _map_array(path), config.shape))
+    source = palette_picture(read_palette(path)) if path.suffix.lower() in PALETTE_SUFFIXES else path
+    return [_of_picture(path.stem, str(path), source, config)]
+
+
+def read_mix(to: TargetLike, config: HistogramConfig, weights: Sequence[float] | None = None) -> list[Target]:
+    """Targets to be mixed, with a weight for each item of a list. A folder's pictures share its weight."""
+    items = to if isinstance(to, list | tuple) and to else [to]
+    shares = [1.0] * len(items) if weights is None else list(weights)
+    require(
+        len(shares) == len(items) and all(share >= 0 for share in shares) and 0 < sum(shares) < math.inf,
+        f"weights must be {len(items)} number(s), one per target, from 0 up and not all 0; got {shares}.",
+    )
+    groups = [read_targets(item, config) for item in items]
+    return [
+        replace(target, weight=target.weight * share / len(group))
+        for group, share in zip(groups, shares, strict=True)
+        for target in group
+        if share
+    ]
+
+
+def mean_histogram(mix: Sequence[Target], histograms: Sequence[Floats] | None = None) -> Floats:
+    """Of the targets' own histograms, or of others in their place."""
+    found = histograms or [target.histogram for target in mix]
+    return np.asarray(np.average(found, 0, [target.weight for target in mix]), np.float32)
+
+
+def random_mixes(targets: Sequence[Target], count: int, seed: int = 0) -> list[list[Target]]:
+    """HistoGAN's automatic recolouring: each is a convex mix of a few of a set."""
+    require(count >= 1, f"the number of automatic targets must be at least 1, got {count}.")
+    mixes = []
+    for index in range(count):
+        rng = seeded(seed, index)
+        chosen = rng.choice(len(targets), min(MIXED, len(targets)), replace=False)
+        weights = rng.dirichlet(np.ones(len(chosen)))
+        mixes.append([replace(targets[i], weight=weight) for i, weight in zip(chosen, weights, strict=True)])
+    return mixes
+
+
+def suggestions(count: int) -> list[str]:
+    """The first of the bundled palettes, as targets."""
+    require(1 <= count <= len(SUGGESTIONS), f"there can be 1 to {len(SUGGESTIONS)} suggestions, got {count}.")
+    return [f"{AUTO}:{name}" for name in SUGGESTIONS][:count]
+
+
+def _named_palettes(text: str) -> list[tuple[str, str]]:
+    """Each palette that the text stands for, as a name and colours. A file of that name goes first."""
+    if text == AUTO:
+        return list(SUGGESTIONS.items())
+    if text.startswith(f"{AUTO}:"):
+        require_choice("a bundled palette", name := text.removeprefix(f"{AUTO}:"), SUGGESTIONS)
+        return [(name, SUGGESTIONS[name])]
+    return [("palette", text)] if is_hex_list(text) and not os.path.exists(text) else []
+
+
+def _of_histograms(name: str, stack: Floats) -> list[Target]:
+    return [Target(name if len(stack) == 1 else f"{name}-{i}", found) for i, found in enumerate(stack)]
+
+
+def _of_picture(name: str, label: str, source: PictureLike, config: HistogramConfig) -> Target:
+    picture = as_picture(source, whole=False)
+    if not (histogram := picture_histogram(picture, config)).any():
+        raise PictureError(
+            f"{label}: has no visible colour within the histogram's bounds. Choose another target."
+        )
+    return Target(name, histogram, source, sample_colours(picture, COLOURS))
+
+
+def picture_histogram(picture: Picture, config: HistogramConfig) -> Floats:
+    histogram: Floats = PictureJob(picture, None, None, None, for_histogram=True).histogram(config)
+    return histogram
 
 
 def read_histograms(path: PathLike) -> Floats:
@@ -63,17 +156,6 @@ def save_histograms(path: PathLike, histograms: Array) -> None:
     stack = _checked("the histograms", histograms, histograms.shape[-3:])
     with atomic_path(path) as draft, draft.open("wb") as file:
         np.save(file, stack if len(stack) == 1 else stack[:, None])
-
-
-def mix_histograms(histograms: Floats, count: int, seed: int = 0) -> Floats:
-    """Targets for automatic recolouring: random convex mixes of a few of a set."""
-    require(count >= 1, f"the number of automatic targets must be at least 1, got {count}.")
-    mixes = []
-    for index in range(count):
-        rng = seeded(seed, index)
-        chosen = rng.choice(len(histograms), min(MIXED, len(histograms)), replace=False)
-        mixes.append(np.tensordot(rng.dirichlet(np.ones(len(chosen))), histograms[chosen], 1))
-    return np.array(mixes, np.float32)
 
 
 def hellinger(first: Array, second: Array) -> float:

@@ -1,6 +1,6 @@
 """Carrying a network's small result over to the full-size photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image
@@ -39,10 +39,13 @@ class Transfer:
     def apply(self, photo: Picture, prediction: Prediction, strength: float = 1.0) -> Picture:
         if self.method == "pyramid":
             return self._swap_levels(photo, prediction.after, strength)
-        fit = fit_grid if self.method == "grid" else fit_monge_kantorovitch
-        result: Picture = (
-            fit(prediction.before, prediction.after, prediction.weight).scaled(strength).apply(photo)
+        small = prediction.before, prediction.after, prediction.weight
+        look = (
+            fit_grid(*small)
+            if self.method == "grid"
+            else replace(fit_monge_kantorovitch(*small), profile=photo.profile)
         )
+        result: Picture = look.scaled(strength).apply(photo)
         return result
 
     def _swap_levels(self, photo: Picture, after: Floats, strength: float) -> Picture:

@@ -17,11 +17,13 @@ from huegen.picture import Picture, as_picture
 class Pictures:
     """A folder of pictures, drawn as centred squares in sRGB."""
 
-    def __init__(self, folder: Path, size: int, device: torch.device) -> None:
+    def __init__(self, folder: Path, size: int, device: torch.device, hold_out_every: int = 0) -> None:
         self.size, self.device = size, device
         if not folder.is_dir():
             raise PictureError(f"{folder}: is not a folder. Give --data a folder of pictures.")
         self.files = list_files(folder, PICTURE_SUFFIXES)
+        if hold_out_every:
+            del self.files[::hold_out_every]
         if not self.files:
             raise PictureError(f"{folder}: holds no pictures. Give --data a folder of JPEG or PNG files.")
         self._readers = ThreadPoolExecutor(torch.get_num_threads())

@@ -46,4 +46,4 @@ class Family(Generic[S]):
     tiny: Values
     network: Callable[[S], Network]
     trainer: Callable[[S], Trainer]
-    read_release: Callable[[Weights], Release | None]  # None: not this family's checkpoint
+    read_release: Callable[[Weights], Release | None] = lambda _: None  # None: not this family's checkpoint

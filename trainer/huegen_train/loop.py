@@ -48,7 +48,7 @@ def train(
     settings = build_settings(family.settings, base, overrides or {})
     if saved:
         _require_same_settings(path, build_settings(family.settings, saved.settings), settings)
-    pictures = Pictures(data, settings.size, _device(device))
+    pictures = Pictures(data, settings.size, _device(device), settings.hold_out_every)
 
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)

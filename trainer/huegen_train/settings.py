@@ -22,9 +22,13 @@ class RunSettings:
     seed: int = 0
     steps: int = 1_000_000  # where to stop, unless --steps says otherwise
     save_every: int = 1000
+    hold_out_every: int = 0  # leave every Nth file out of training, from the first; 0 uses all
 
     def __post_init__(self) -> None:
         require(self.seed >= 0, f"seed must not be negative, got {self.seed}.")
+        require(
+            self.hold_out_every == 0 or self.hold_out_every >= 2, "hold_out_every must be 0, or 2 or more."
+        )
         self.require_positive("size", "steps", "save_every")
 
     def require_positive(self, *names: str) -> None:

@@ -85,7 +85,4 @@ def _recognise(file: Path, contents: Any) -> tuple[str, Release]:
                     f"{file}: looks like a {name} checkpoint, but a tensor is missing or misshapen "
                     f"({cause(error)}). Download it again."
                 ) from error
-    raise ModelError(
-        f"{file}: is not a checkpoint of huegen, or of the release of {' or '.join(FAMILIES)}. "
-        "Check the path."
-    )
+    raise ModelError(f"{file}: is not a checkpoint of huegen, or of a release that it reads. Check the path.")

@@ -1,7 +1,6 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 import huegen
@@ -9,15 +8,16 @@ from huegen.backends.base import MAX_BATCH
 from huegen.errors import require
 from huegen.imagefiles import MAX_PIXELS, check_writable
 from huegen.sheets import contact_sheet
-from huegen.targets import TARGET_SUFFIXES, named_targets
+from huegen.targets import read_targets
 from huegen.tasks.generate import TRUNCATION
 from huegen_cli.commands import options
-from huegen_cli.outputs import claim, expand_folders, names_a_file
+from huegen_cli.outputs import claim, names_a_file
+from huegen_cli.targets import expand_targets, target_files
 
 
 def generate(
     model: options.ModelOption,
-    to: options.TargetOption,
+    to: Annotated[list[str], typer.Option(help=f"{options.TARGET_HELP} May be repeated.")],
     out: Annotated[
         Path, typer.Option("--out", "-o", help="A folder for single files, or a file for one sheet.")
     ],
@@ -40,8 +40,9 @@ def generate(
 ) -> None:
     """Draw pictures in the colours of each target."""
     loaded = huegen.load(model, device, backend, precision, threads)
-    target_files = [file for file, _ in expand_folders(to, TARGET_SUFFIXES, skip=out)]
-    names, found = zip(*named_targets(target_files, loaded.require_task("generate")), strict=True)
+    groups = expand_targets(to, out)
+    targets = read_targets(groups, loaded.require_task("generate"))
+    names = [target.name for target in targets]
     stored = None if latents is None else huegen.Latents.load(latents)[:count]
     if stored is not None:
         fits = all(getattr(stored, name).shape[1:] == loaded.metadata.shapes[name] for name in ("z", "noise"))
@@ -61,7 +62,9 @@ def generate(
         endings = [""] if len(names) == 1 else [f"-{name}" for name in names]
         paths = [out / f"{index:04}{ending}.png" for index in range(total) for ending in endings]
     claim(
-        [*paths, *filter(None, [save_latents])], [model, *target_files, *filter(None, [latents])], overwrite
+        [*paths, *filter(None, [save_latents])],
+        [model, *target_files(groups), *filter(None, [latents])],
+        overwrite,
     )
 
     def part(start: int, length: int) -> huegen.Latents:
@@ -71,7 +74,7 @@ def generate(
         picture
         for start in range(0, total, MAX_BATCH)
         for picture in loaded.generate(
-            np.stack(found), truncation=truncation, latents=part(start, min(MAX_BATCH, total - start))
+            targets, truncation=truncation, latents=part(start, min(MAX_BATCH, total - start))
         )
     )
     results = (

@@ -3,12 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 ModelOption = Annotated[Path, Option("--model", "-m", help="A model from gen-export.")]
-TargetOption = Annotated[
-    list[Path],
-    Option("--to", help="A picture, a .npy histogram or set, or a folder of them; may be repeated."),
+PhotosArgument = Annotated[list[Path], Argument(metavar="PHOTO...", help="Photos, or folders of them.")]
+ResultsOption = Annotated[Path, Option("--out", "-o", help="A file for one result, or a folder.")]
+TARGET_HELP = (
+    "A picture, a .npy histogram, a .gpl or .hex palette, a folder of them, "
+    'colours such as "#2e3440,#88c0d0", or auto.'
+)
+StrengthOption = Annotated[float, Option(help="0 leaves the photo as it is; up to 2.")]
+MaskOption = Annotated[
+    Path | None, Option(help="A picture of the photo's size. Only its white part changes.")
 ]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]

@@ -47,6 +47,12 @@ def _aligned(size: int) -> Array:
     return raw[start : start + size]
 
 
+def aligned_copy(array: Array) -> Array:
+    copy = _aligned(array.nbytes).view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 class Cpu:
     map_itemsize = 4
 
@@ -57,10 +63,8 @@ class Cpu:
         self._lock = threading.Lock()
 
     def keep(self, array: Array) -> int:
-        copy = _aligned(array.nbytes).view(array.dtype).reshape(array.shape)
-        copy[...] = array
-        self._kept.append(copy)
-        return int(copy.ctypes.data)
+        self._kept.append(aligned_copy(array))
+        return int(self._kept[-1].ctypes.data)
 
     def pack_dense(self, weight: Floats) -> Array:
         return weight.reshape(-1, BLOCK, weight.shape[1]).transpose(0, 2, 1)

@@ -1,5 +1,6 @@
 """Running the kernels that work on whole pictures, wherever the pixels are."""
 
+from collections.abc import Mapping
 from functools import cache, lru_cache
 from typing import Any
 
@@ -80,10 +81,13 @@ class PictureJob:
         self.processor.execute(plan, {"picture": self.pixels}, {"y": result})
         return result if out is None else out
 
-    def apply(self, kind: str, name: str, table: Floats, fields: tuple[tuple[str, int], ...]) -> Any:
+    def apply(self, kind: str, tables: Mapping[str, Floats | None], sizes: Mapping[str, int]) -> Any:
         result = self._empty(self.pixels.shape, self.pixels.dtype)
-        plan = _planned(_look_plan, self.processor, self.pixels, (kind, name, fields))
-        self.processor.execute(plan, {"picture": self.pixels, name: table}, {"y": result})
+        given = {name: table for name, table in tables.items() if table is not None}
+        slots = {name: (slot, 0) for slot, name in enumerate([*given, "y"], start=2)}
+        fields = tuple({**dict.fromkeys(tables), **slots, **sizes}.items())
+        plan = _planned(_look_plan, self.processor, self.pixels, (kind, fields))
+        self.processor.execute(plan, {"picture": self.pixels, **given}, {"y": result})
         if self.picture is None:
             return result
         same_depth = result.dtype == self.picture.pixels.dtype
@@ -157,9 +161,9 @@ def _look_plan(
     processor: Cpu | Cuda,
     shape: Shape,
     dtype: np.dtype[Any],
-    look: tuple[str, str, tuple[tuple[str, int], ...]],
+    look: tuple[str, tuple[tuple[str, object], ...]],
 ) -> Plan:
-    kind, name, fields = look
+    kind, fields = look
     program = processor.new_program()
-    program.add(kind, {"picture": _picture_fields(shape, dtype), name: (2, 0), "y": (3, 0), **dict(fields)})
+    program.add(kind, {"picture": _picture_fields(shape, dtype), **dict(fields)})
     return Plan(program, 0)

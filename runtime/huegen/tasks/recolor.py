@@ -1,34 +1,67 @@
-"""Recolouring a photo: predict small, apply at full size."""
+"""Recolouring a photo with a network that draws it anew: predict small, apply at full size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from huegen.arrays import Floats
+from huegen.arrays import to_floats
+from huegen.controls import Controls
+from huegen.errors import require
+from huegen.grading.imitation import imitate
+from huegen.looks import Lut
+from huegen.masks import as_mask, restore_outside
 from huegen.network import Network
 from huegen.picture import Picture
 from huegen.profiles import convert_colours
+from huegen.sampling import sample_colours
+from huegen.targets import Mixes, mean_histogram
 from huegen.tasks import seeded
 from huegen.transfer import Prediction, Transfer
 
+SAMPLES = 1 << 14  # that a LUT is fitted to and measured on
 
-def recolor(
-    network: Network, photo: Picture, histograms: Floats, transfer: Transfer, strength: float, seed: int
-) -> Iterator[Picture]:
+
+def recolor(network: Network, photo: Picture, mixes: Mixes, controls: Controls) -> Iterator[Picture]:
+    require(
+        not (controls.keep_skin or controls.match_tone),
+        f"{network.path}: only a look model can keep skin or match tone. Use the bundled model.",
+    )
+    transfer = controls.transfer or "grid"
+    transfer = Transfer(transfer) if isinstance(transfer, str) else transfer
+    mask = None if controls.mask is None else as_mask(controls.mask, photo)
     shapes = network.metadata.shapes
     channels, height, width = shapes["image"]
     small = photo.resized(height, width)
     alpha = small[..., 3:] if small.shape[2] == 4 else np.ones_like(small[..., :1])
+    weight = alpha[..., 0]
+    if mask is not None:
+        weight = weight * Picture(to_floats(mask[..., None])).resized(height, width)[..., 0]
     srgb = convert_colours(small[..., :3], photo.profile, None)
     low, high = network.metadata.value_range
     image = low + (high - low) * np.concatenate([srgb, alpha], axis=2).transpose(2, 0, 1)[None, :channels]
-    tensors = {"image": image, "noise": seeded(seed).random_sample((1, *shapes["noise"]))}
+    tensors = {"image": image, "noise": seeded(controls.seed).random_sample((1, *shapes["noise"]))}
     first = None
-    if len(histograms) > 1:  # the trunk never sees the histogram
+    if len(mixes) > 1:  # the trunk never sees the histogram
         tensors, first = tensors | network.run(tensors, last="trunk"), "head"
     # Both ends go back to the photo's own profile the same way, so that what lies outside sRGB is kept.
     before, seen = small[..., :3], convert_colours(srgb, None, photo.profile)
-    for histogram in histograms:
-        output = network.run(tensors | {"histogram": histogram[None]}, first=first)["output"]
+    for mix in mixes:
+        output = network.run(tensors | {"histogram": mean_histogram(mix)[None]}, first=first)["output"]
         after = convert_colours(network.pictures(output)[0, ..., :3].clip(0, 1), None, photo.profile)
-        yield transfer.apply(photo, Prediction(before, after + (before - seen), alpha[..., 0]), strength)
+        result = transfer.apply(photo, Prediction(before, after + (before - seen), weight), controls.strength)
+        if mask is not None:
+            restore_outside(result, photo, mask)
+        yield result
+
+
+def fit_looks(network: Network, photos: Iterable[Picture], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
+    """The nearest LUTs. The network also changes colours by their place, which no LUT can."""
+    drawn = []
+    for photo in photos:
+        mask = None if controls.mask is None else as_mask(controls.mask, photo)
+        after = [sample_colours(result, SAMPLES, mask) for result in recolor(network, photo, mixes, controls)]
+        drawn.append(np.stack([sample_colours(photo, SAMPLES, mask), *after]))
+    require(bool(drawn), "the list of photos is empty. Give at least one.")
+    colours = np.concatenate(drawn, axis=1)
+    before, *results = colours[:, np.random.RandomState(0).permutation(colours.shape[1])[: 2 * SAMPLES]]
+    return (imitate(before, after) if before.size else Lut.identity() for after in results)

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from huegen_train.families import histogan, rehistogan
+from huegen_train.families import histogan, look, rehistogan
 from huegen_train.family import Family
 
 FAMILIES: dict[str, Family[Any]] = {
     "histogan": histogan.FAMILY,
     "rehistogan": rehistogan.FAMILY,
+    "look": look.FAMILY,
 }

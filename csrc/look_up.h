@@ -5,28 +5,45 @@
 
 namespace huegen {
 
-HUEGEN_INLINE Colour look_up(const ApplyLut& op, const Colour& colour, int, int) {
-  const int last = op.size - 1, step_r = 1, step_g = op.size, step_b = op.size * op.size;
-  float r = colour.v[0] * last, g = colour.v[1] * last, b = colour.v[2] * last;
+HUEGEN_INLINE float luma_of(float r, float g, float b) { return 0.299f * r + 0.587f * g + 0.114f * b; }
+
+// The four nodes of a LUT around a colour, and their shares of it.
+struct Tetrahedron {
+  int nodes[4];
+  float shares[4];
+};
+
+// It runs from the cell's first corner to its last, along the axes in order of fraction.
+HUEGEN_INLINE Tetrahedron tetrahedron_at(float r, float g, float b, int size) {
+  const int last = size - 1, step_r = 1, step_g = size, step_b = size * size,
+            across = step_r + step_g + step_b;
+  r *= last, g *= last, b *= last;
   const int ir = lesser(int(r), last - 1), ig = lesser(int(g), last - 1), ib = lesser(int(b), last - 1);
   r -= ir, g -= ig, b -= ib;
-  // The tetrahedron runs from the cell's first corner to its last, along the axes in order of fraction.
-  // Products instead of branches: in a photo the order changes from pixel to pixel.
   const float high = greater(r, greater(g, b)), low = lesser(r, lesser(g, b)),
               middle = r + g + b - high - low;
-  const int r_over_g = r >= g, g_over_b = g >= b, r_over_b = r >= b;
-  const int largest =
-      (r_over_g & r_over_b) * step_r + (g_over_b & !r_over_g) * step_g + !(r_over_b | g_over_b) * step_b;
-  const int smallest =
-      !(r_over_g | r_over_b) * step_r + (r_over_g & !g_over_b) * step_g + (r_over_b & g_over_b) * step_b;
-  const int across = step_r + step_g + step_b;
-  const Colour* corner = reinterpret_cast<const Colour*>(op.table) + ir + ig * step_g + ib * step_b;
-  return corner[0] * (1 - high) + corner[largest] * (high - middle) +
-         corner[across - smallest] * (middle - low) + corner[across] * low;
+  const int largest = r == high ? step_r : g == high ? step_g : step_b;
+  const int smallest = b == low ? step_b : g == low ? step_g : step_r;
+  const int first = ir + ig * step_g + ib * step_b;
+  return {{first, first + largest, first + across - smallest, first + across},
+          {1 - high, high - middle, middle - low, low}};
+}
+
+HUEGEN_INLINE float shaped(const ApplyLut& op, int channel, float value) {
+  return op.curves ? op.curves[channel * kCurvePoints + int(value * (kCurvePoints - 1) + 0.5f)] : value;
+}
+
+HUEGEN_INLINE Colour look_up(const ApplyLut& op, const Colour& colour, int, int) {
+  const Tetrahedron at = tetrahedron_at(shaped(op, 0, colour.v[0]), shaped(op, 1, colour.v[1]),
+                                        shaped(op, 2, colour.v[2]), op.size);
+  Colour sum = {};
+  for (int i = 0; i < 4; ++i)
+    sum = sum + reinterpret_cast<const Colour*>(op.table)[at.nodes[i]] * at.shares[i];
+  return sum;
 }
 
 HUEGEN_INLINE Colour look_up(const ApplyGrid& op, const Colour& colour, int y, int x) {
-  const float luma = 0.299f * colour.v[0] + 0.587f * colour.v[1] + 0.114f * colour.v[2];
+  const float luma = luma_of(colour.v[0], colour.v[1], colour.v[2]);
   const Span row = span_under(y, op.picture.height, op.rows),
              column = span_under(x, op.picture.width, op.columns);
   const Span level = span_at(luma * op.levels - 0.5f, op.levels);

@@ -1,10 +1,9 @@
-// The operators on whole pictures: histograms and looks.
+// The histogram of a picture.
 #pragma once
 
 #include "cpu/gemm.h"
 #include "cpu/threads.h"
 #include "histogram.h"
-#include "looks.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
 
@@ -81,21 +80,5 @@ inline void run(const Histogram& op, int threads) {
   }
   for (float* value = op.y; value < out; ++value) *value /= float(total);
 }
-
-template <class Look>
-void apply_look(const Look& shared_op, int threads) {
-  const int height = shared_op.picture.height, bands = lesser(height, 8 * threads);
-  with_sample_type(shared_op.picture, [&](auto sample) {
-    parallel_for(bands, threads, [&](int band) {
-      const Look op = shared_op;  // a local copy cannot alias the output, so its fields stay in registers
-      for (int y = part_start(height, bands, band); y < part_start(height, bands, band + 1); ++y) {
-        for (int x = 0; x < op.picture.width; ++x) recolour_pixel<decltype(sample)>(op, y, x);
-      }
-    });
-  });
-}
-
-inline void run(const ApplyLut& op, int threads) { apply_look(op, threads); }
-inline void run(const ApplyGrid& op, int threads) { apply_look(op, threads); }
 
 }  // namespace huegen::cpu::HUEGEN_ISA

@@ -1,0 +1,75 @@
+"""Recolouring with the bundled model."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from huegen.looks import Lut
+from huegen.model import Model, load
+from huegen.picture import Picture, PictureLike, as_picture
+from huegen.sheets import labelled_sheet, thumbnail
+from huegen.targets import AUTO, TargetLike, suggestions
+
+BUNDLED_MODEL = Path(__file__).with_name("models") / "look.onnx"
+SUGGESTED = 9
+
+
+@cache
+def _bundled(threads: int | None) -> Model:
+    """On the CPU, where it is done before a GPU would have started."""
+    return load(BUNDLED_MODEL, "cpu", "native", threads=threads)
+
+
+def recolor(
+    photo: PictureLike,
+    to: TargetLike,
+    *,
+    weights: Sequence[float] | None = None,
+    strength: float = 1.0,
+    mask: PictureLike | None = None,
+    keep_skin: bool = False,
+    match_tone: bool = False,
+    threads: int | None = None,
+) -> Picture:
+    """Give a photo the target's colours, at its own size, depth and alpha.
+
+    `to` is a picture, a histogram, a palette or a folder, or a list of them, which are mixed by
+    `weights`. With "auto" the result is a sheet of suggestions.
+    """
+    controls: dict[str, Any] = {
+        "strength": strength,
+        "mask": mask,
+        "keep_skin": keep_skin,
+        "match_tone": match_tone,
+    }
+    if not (isinstance(to, str) and to == AUTO):
+        return _bundled(threads).recolor(photo, to, weights=weights, **controls)
+    picture = as_picture(photo)
+    looks = suggest(picture, threads=threads, **controls)
+    return labelled_sheet(
+        [
+            (name.removeprefix(f"{AUTO}:"), thumbnail(look.apply(picture, mask=mask, threads=threads)))
+            for name, look in looks.items()
+        ]
+    )
+
+
+def fit_look(
+    photos: PictureLike | Iterable[PictureLike],
+    to: TargetLike,
+    *,
+    weights: Sequence[float] | None = None,
+    threads: int | None = None,
+    **controls: Any,
+) -> Lut:
+    """The look that `recolor` would apply, with the same controls. Several photos share one look."""
+    return _bundled(threads).fit_look(photos, to, weights=weights, **controls)
+
+
+def suggest(
+    photo: PictureLike, count: int = SUGGESTED, *, threads: int | None = None, **controls: Any
+) -> dict[str, Lut]:
+    """Varied looks for a photo, by names that `to` accepts. The controls are those of `recolor`."""
+    picture = as_picture(photo)
+    return {name: fit_look(picture, name, threads=threads, **controls) for name in suggestions(count)}

@@ -1,0 +1,103 @@
+"""Fitting a look: the network predicts it, and a few steps against the histogram loss refine it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from huegen.arrays import Floats, luma
+from huegen.controls import Controls
+from huegen.errors import BackendError, ModelError, require
+from huegen.grading import features
+from huegen.grading.basis import TERMS, smooth_lut
+from huegen.grading.objective import DEFAULT, HISTOGRAM, KEEPING_SKIN, Goal, Objective, padded_coefficients
+from huegen.grading.refine import STEPS, refine
+from huegen.grading.skin import skin_share
+from huegen.grading.tone import ToneCurve
+from huegen.histograms import histogram
+from huegen.looks import Lut, lattice
+from huegen.masks import as_mask
+from huegen.network import Network
+from huegen.picture import Picture
+from huegen.sampling import sample_pairs, within_bounds
+from huegen.targets import Mixes, Target, hellinger, mean_histogram
+
+PAIRS = 2048
+MOST_PAIRS = 4 * PAIRS  # for one look on many photos
+MAX_COLOURS = 2 * MOST_PAIRS
+# Hellinger distances. Between pictures that are alike, a gain that noise could give changes nothing.
+ALIKE, NOISE_GAIN, REAL_GAIN = 0.5, 0.03, 0.08
+
+
+def fit_looks(network: Network, photos: Iterable[Picture], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
+    """For each mix of targets, one look for all the photos together."""
+    require(controls.transfer is None, f"{network.path}: a look applies at full size. Leave out transfer.")
+    _require_look_model(network)
+    drawn = [
+        sample_pairs(photo, PAIRS, None if controls.mask is None else as_mask(controls.mask, photo))
+        for photo in photos
+    ]
+    require(bool(drawn), "the list of photos is empty. Give at least one.")
+    pairs = np.concatenate(drawn, axis=1)
+    if pairs.shape[1] > MOST_PAIRS:
+        pairs = pairs[:, np.random.RandomState(0).choice(pairs.shape[1], MOST_PAIRS, replace=False)]
+    for mix in mixes:
+        yield _fit(network, pairs, mix, controls).scaled(controls.strength) if pairs.size else Lut.identity()
+
+
+def _fit(network: Network, pairs: Floats, mix: Sequence[Target], controls: Controls) -> Lut:
+    skin = skin_share(pairs)
+    tone = ToneCurve.between(pairs[0], *_tone_of(mix)) if controls.match_tone else None
+    pairs = within_bounds(tone(pairs) if tone else pairs)
+    wanted = mean_histogram(mix, [_reachable_histogram(target) for target in mix])
+    steps = STEPS * (4 if controls.keep_skin else 1)  # the network never learnt to keep skin
+    objective = Objective(pairs, skin, KEEPING_SKIN if controls.keep_skin else DEFAULT)
+    look = smooth_lut(refine(objective, Goal(wanted), _predict(network, pairs, wanted), steps))
+    if (before := hellinger(_histogram_of(pairs), wanted)) < ALIKE:
+        gain = before - hellinger(_histogram_of(look.map(pairs)), wanted)
+        look = look.scaled(float(np.interp(gain, [NOISE_GAIN, REAL_GAIN], [0, 1])))
+    return Lut(look.map(tone(lattice(33)))) if tone else look
+
+
+def _predict(network: Network, pairs: Floats, wanted: Floats) -> Floats:
+    seen = np.concatenate([features.target_features(wanted), features.photo_features(pairs)])
+    output = network.run({"histograms": seen[None]})["output"]
+    if not np.isfinite(output).all():
+        raise BackendError(
+            f"{network.path}: the result is not finite. Use the precision fp32, or train again."
+        )
+    return padded_coefficients(output)
+
+
+def _reachable_histogram(target: Target) -> Floats:
+    if target.colours is None or (lifted := within_bounds(target.colours)) is target.colours:
+        return target.histogram
+    return _histogram_of(lifted)
+
+
+def _histogram_of(colours: Floats) -> Floats:
+    found: Floats = histogram(Picture(colours.reshape(1, -1, 3)), max_size=MAX_COLOURS, threads=1)
+    return found
+
+
+def _tone_of(mix: Sequence[Target]) -> tuple[float, float]:
+    """The mean and the deviation of luma."""
+    tones = []
+    for target in mix:
+        require(
+            target.colours is not None, f"{target.name}: a histogram has no tone to match. Use its picture."
+        )
+        assert target.colours is not None
+        tones.append([luma(target.colours).mean(), luma(target.colours).std()])
+    mean, deviation = np.average(tones, 0, [target.weight for target in mix])
+    return float(mean), float(deviation)
+
+
+def _require_look_model(network: Network) -> None:
+    shapes = network.metadata.shapes
+    outputs = np.prod(shapes["output"])
+    if (
+        (network.metadata.histogram, shapes.get("histograms")) != (HISTOGRAM, features.SHAPE)
+        or outputs % 3
+        or outputs > 3 * TERMS
+    ):
+        raise ModelError(f"{network.path}: its input or output is not a look model's. Export it again.")
