@@ -1,6 +1,5 @@
 """What the networks' benchmarks share: full-size networks with random weights."""
 
-
 import numpy as np
 import torch
 

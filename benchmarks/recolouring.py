@@ -75,7 +75,8 @@ def quality(pairs):
     for name, method in METHODS.items():
         distance, similarity, grain = np.array([measure(*pair, method(*pair)) for pair in pairs]).T
         print(
-            f"{name:<28} {distance.mean():.3f}  {similarity.mean():.3f}  {grain.mean():.2f} / {grain.max():.2f}"
+            f"{name:<28} {distance.mean():.3f}  {similarity.mean():.3f}  "
+            f"{grain.mean():.2f} / {grain.max():.2f}"
         )
 
 
@@ -86,12 +87,12 @@ def own_copies(photos):
         Image.fromarray(photo).save(copy, "JPEG", quality=75)
         ratios.append(peak_signal_noise_ratio(photo, np.asarray(huegen.recolor(photo, copy.getvalue()))))
     print(
-        f"to a JPEG copy of itself: {np.isinf(ratios).sum()} of {len(ratios)} identical, worst {min(ratios):.1f} dB"
+        f"to its JPEG copy: {np.isinf(ratios).sum()} of {len(ratios)} identical, worst {min(ratios):.1f} dB"
     )
 
 
 def speed(photo, targets):
-    """Each call gets a new arrangement of the photo's pixels, and another target. The peer's result stays float."""
+    """Each call gets a shifted photo and another target. The peer's result is left in floats."""
     times = race(
         {
             "huegen": lambda pair: np.asarray(huegen.recolor(*pair)),
