@@ -1,8 +1,10 @@
 // 3x3 convolution at stride 1 by Winograd's F(4x4, 3x3) (Lavin and Gray 2016): a quarter of the
-// multiplications, for four times the weights. Weights: [out_blocks, 36, in_blocks, 16 in, 16 out].
+// multiplications, for four times the weights. Weights: [out_blocks, 36, in_blocks, 16 in, 16 out], or if
+// `compact`, those of the direct algorithm.
 #pragma once
 
 #include "cpu/conv_parts.h"
+#include "cpu/winograd_compact.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
 
@@ -55,12 +57,12 @@ HUEGEN_FORCE_INLINE void restore_tile(const float* products, size_t stride, Writ
   }
 }
 
-inline void conv_winograd(const Conv& op, int threads) {
+inline void conv_winograd(const Conv& op, bool compact, int threads) {
   constexpr int kGroup = 4;  // output blocks restored at a time
   const int height = op.height, width = op.width, tiles_y = ceil_div(height, 4), tiles_x = ceil_div(width, 4);
   const int tile = op.in_blocks * op.out_blocks > 64 ? 36 : 24;
   for_each_output_tile(op, tiles_y, tiles_x, tile, threads, [&](Positions tiles, int first, int end) {
-    const size_t stride = size_t(tiles.count) * kBlock, w_stride = size_t(36) * op.in_blocks * kSquare;
+    const size_t stride = size_t(tiles.count) * kBlock, w_stride = size_t(compact ? 9 : 36) * op.in_blocks * kSquare;
     // One extra line keeps a tile's 36 values out of each other's cache sets.
     const size_t operand_stride = op.in_blocks * stride + kBlock;
     const size_t product_stride = lesser(kGroup, end - first) * stride + kBlock;
@@ -86,7 +88,11 @@ inline void conv_winograd(const Conv& op, int threads) {
     for (int start = first; start < end; start += kGroup) {
       const int blocks = lesser(kGroup, end - start);
       const float* weights = static_cast<const float*>(op.weight) + start * w_stride;
-      for (int point = 0; point < 36; ++point) {
+      if (compact) {
+        multiply_compact({operands, operand_stride, stride}, weights, {products, product_stride, stride}, tiles.count,
+                         op.in_blocks, blocks);
+      }
+      for (int point = 0; point < 36 && !compact; ++point) {
         multiply({operands + point * operand_stride, stride, weights + size_t(point) * op.in_blocks * kSquare,
                   w_stride, products + point * product_stride, stride, tiles.count, op.in_blocks, blocks});
       }

@@ -11,12 +11,13 @@
 
 namespace huegen::cpu::HUEGEN_ISA {
 
-enum ConvAlgorithm { kDirect, kWinograd, kEnlarging };  // as in huegen/native/cpu.py
+enum ConvAlgorithm { kDirect, kWinograd, kEnlarging, kCompactWinograd };  // as in huegen/native/cpu.py
 
 inline void run(const Conv& op, int threads) {
   switch (op.algorithm) {
     case kWinograd:
-      return conv_winograd(op, threads);
+    case kCompactWinograd:
+      return conv_winograd(op, op.algorithm == kCompactWinograd, threads);
     case kEnlarging:
       return conv_enlarging(op, threads);
     default:

@@ -14,7 +14,7 @@ from huegen.native.kernels import Fields
 from huegen.native.operators import BLOCK
 from huegen.native.plan import Plan
 
-DIRECT, WINOGRAD, ENLARGING = range(3)  # as in csrc/cpu/kernels.cpp
+DIRECT, WINOGRAD, ENLARGING, COMPACT_WINOGRAD = range(4)  # as in csrc/cpu/kernels.cpp
 # On smaller maps, reading four times the weights costs more than the multiplications saved.
 WINOGRAD_PIXELS = 16 * 16
 _WINOGRAD_G = (
@@ -75,7 +75,7 @@ class Cpu:
         blocked = weight.reshape(outputs, BLOCK, inputs, BLOCK, size, size)
         if algorithm == ENLARGING:
             return blocked.transpose(5, 0, 4, 2, 3, 1)
-        if algorithm == DIRECT:
+        if algorithm != WINOGRAD:
             return blocked.transpose(0, 2, 4, 5, 3, 1)
         return _WINOGRAD_FILTER @ blocked.transpose(0, 4, 5, 2, 3, 1).reshape(outputs, 9, -1)
 
@@ -84,7 +84,9 @@ class Cpu:
         if conv["upsample"]:
             return ENLARGING, 1
         is_large = conv["height"] * conv["width"] >= WINOGRAD_PIXELS
-        return WINOGRAD if (conv["size"], conv["stride"]) == (3, 1) and is_large else DIRECT, 1
+        if (conv["size"], conv["stride"]) != (3, 1):
+            return DIRECT, 1
+        return WINOGRAD if is_large else COMPACT_WINOGRAD, 1
 
     def norm_slices(self, planes: int, pixels: int) -> int:
         return -(-pixels // 2048)
