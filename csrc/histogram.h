@@ -71,7 +71,8 @@ HUEGEN_INLINE float coordinate(const Histogram& op, const Colour& sample, int pl
   return plane == 0 ? r - (axis ? b : g) : b - (axis ? g : r);
 }
 
-HUEGEN_INLINE float bin_centre(const Histogram& op, int bin) {
+template <class Op>
+HUEGEN_INLINE float bin_centre(const Op& op, int bin) {
   return (op.low * (op.bins - 1 - bin) + op.high * bin) / (op.bins - 1);
 }
 
@@ -92,9 +93,16 @@ HUEGEN_INLINE float kernel_weight(float distance) {
   }
 }
 
+// The derivative of a kernel weight by its distance.
+template <Kernel kKernel>
+HUEGEN_INLINE float kernel_slope(float distance, float weight) {
+  if constexpr (kKernel == Kernel::kThresholding) return 0;
+  return -2 * distance * weight * (kKernel == Kernel::kRbf ? 1 : weight);
+}
+
 // Calls function(constant), where the constant's ::value is the histogram's kernel.
-template <class Function>
-static void with_kernel(const Histogram& op, Function function) {
+template <class Op, class Function>
+static void with_kernel(const Op& op, Function function) {
   switch (op.kernel) {
     case Kernel::kInverseQuadratic:
       return function(std::integral_constant<Kernel, Kernel::kInverseQuadratic>{});

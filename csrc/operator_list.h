@@ -7,6 +7,6 @@
 namespace huegen {
 
 using Operator = std::variant<DenseWave, Repeat, Load, Store, Upsample, Conv, InstanceNorm, ToRgb, Histogram,
-                              ApplyLut, ApplyGrid, SmoothLut, LookLoss>;
+                              ApplyLut, ApplyGrid, Binning, SmoothLut, LookLoss>;
 
 }  // namespace huegen

@@ -160,6 +160,18 @@ struct ApplyGrid {
   int rows, columns, levels;
 };
 
+// The core of a differentiable histogram, from coordinates that the caller derives. With one plane it is
+// over axes (0, 1); with three, over (0, 1), (0, 2) and (1, 2). It is not normalised. CPU only.
+struct Binning {
+  const float* samples;   // [batch, axes + 1, count]: the coordinates, then the weights
+  const float* gradient;  // null, or by the planes, [batch, planes, bins, bins]
+  float* y;               // the planes; or with a gradient, that by the samples
+  float* workspace;  // [batch, greater(slices, 2), planes, padded, padded]; padded is bins rounded up to 16
+  Kernel kernel;
+  int batch, count, planes, bins, slices;
+  float low, high, width;
+};
+
 // A smooth LUT from few numbers. Each channel of each node moves by basis[node] . coefficients[channel]
 // along a logistic curve from `low` to `high`, and is then clipped to [0, 1]. CPU only.
 struct SmoothLut {

@@ -34,6 +34,7 @@ class Program {
     if (kind == "Histogram") return append<Histogram>(fields);
     if (kind == "ApplyLut") return append<ApplyLut>(fields);
     if (kind == "ApplyGrid") return append<ApplyGrid>(fields);
+    if (kind == "Binning") return append<Binning>(fields);
     if (kind == "SmoothLut") return append<SmoothLut>(fields);
     if (kind == "LookLoss") return append<LookLoss>(fields);
     throw std::invalid_argument("unknown operator " + kind);
@@ -110,6 +111,8 @@ class Program {
                 op.planes, op.bins, op.slices, op.low, op.high, op.width, op.interpolate, op.weighted)
   HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.curves, op.y, op.size)
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
+  HUEGEN_FIELDS(Binning, op.samples, op.gradient, op.y, op.workspace, op.kernel, op.batch, op.count,
+                op.planes, op.bins, op.slices, op.low, op.high, op.width)
   HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.size, op.terms, op.low, op.high)
   HUEGEN_FIELDS(LookLoss, op.lut, op.pixels, op.skin, op.spread, op.target, op.costs, op.y, op.pairs,
                 op.stray, op.bins_per_unit, op.detail, op.shift, op.grain, op.luma, op.hold, op.pallor,

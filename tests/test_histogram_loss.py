@@ -8,8 +8,10 @@ import pytest
 import torch
 
 import huegen
+from huegen.histogram_config import HistogramConfig
 from huegen_train import HistogramLoss
-from support import HISTOGRAM_CASES, HISTOGRAMS, assert_close, drawn_photo, histogram_options
+from huegen_train.binning import bin_samples
+from support import HISTOGRAM_CASES, HISTOGRAMS, ISAS, assert_close, drawn_photo, histogram_options
 
 SPACES = ["rgb-uv", "rg-chroma", "lab"]
 
@@ -82,6 +84,39 @@ def test_both_derivatives_match_finite_differences(space):
     targets = loss.histogram(random_images(1, 2, 3, 4, 4, dtype=torch.float64) ** 2)
     assert torch.autograd.gradcheck(lambda x: loss(x, targets), images)
     assert torch.autograd.gradgradcheck(lambda x: loss(x, targets), images)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("kernel", ["inverse-quadratic", "rbf"])
+@pytest.mark.parametrize(("axes", "count", "bins"), [(2, 1, 2), (3, 67, 17), (3, 2500, 64), (2, 130, 70)])
+def test_the_kernels_match_pytorch_to_the_second_derivative(isa, kernel, axes, count, bins, monkeypatch):
+    monkeypatch.setenv("HUEGEN_ISA", isa)
+    config = HistogramConfig(bins=bins, kernel=kernel, sigma=1 / bins, bounds=(0, 1))
+    samples, gradient = (
+        random_images(0, 2, axes + 1, count),
+        random_images(1, 2, 2 * axes - 3, bins, bins) - 0.5,
+    )
+
+    def derivatives(dtype):
+        leaf = samples.to(dtype).requires_grad_()
+        planes = bin_samples(leaf, config)
+        assert ("Native" in planes.grad_fn.name()) == (dtype == torch.float32)
+        first, again = (
+            torch.autograd.grad(planes, leaf, gradient.to(dtype), True, create_graph=twice)[0]
+            for twice in (False, True)
+        )
+        return planes, first, torch.autograd.grad(again.square().sum(), leaf)[0]
+
+    for found, expected in zip(derivatives(torch.float32), derivatives(torch.float64), strict=True):
+        assert_close(found.detach().numpy(), expected.detach().numpy(), 1e-4)
+
+
+def test_it_works_under_torchs_own_transforms():
+    loss, images = HistogramLoss(targets="histograms"), random_images(0, 2, 3, 9, 9).requires_grad_()
+    targets = loss.histogram(random_images(1, 2, 3, 9, 9) ** 2)
+    (expected,) = torch.autograd.grad(loss(images, targets), images)
+    assert_close(torch.func.grad(loss)(images.detach(), targets).numpy(), expected.numpy(), 1e-4)
+    torch.testing.assert_close(torch.compile(loss, backend="eager")(images, targets), loss(images, targets))
 
 
 def test_autocast_changes_nothing():

@@ -1,4 +1,5 @@
-// The histogram of a picture.
+// Samples into bins, and gradients back. A plane is the product of the samples' kernel weights along its
+// two axes, so the three planes of RGB-uv share three matrices of weights.
 #pragma once
 
 #include "cpu/gemm.h"
@@ -7,78 +8,109 @@
 
 namespace huegen::cpu::HUEGEN_ISA {
 
-// Adds samples [first, end) to sums[planes, padded / 16, padded, 16]. A plane is the product of the
-// samples' kernel weights along u and along v.
-template <Kernel kKernel>
-void bin_samples(const Histogram& op, int first, int end, int padded, float* sums) {
-  constexpr int kSamples = kDepthChunk * kBlock;
-  const int bins = op.bins, blocks = ceil_div(bins, kBlock);
-  float* centres = scratch(size_t(padded) * (2 * kSamples + 1));
-  float* __restrict along_u = centres + padded;             // [samples / 16, bins, 16]
-  float* __restrict along_v = along_u + padded * kSamples;  // [blocks, samples, 16]
-  const float inverse_width = 1 / op.width;
-  for (int bin = 0; bin < padded; ++bin) centres[bin] = bin_centre(op, bin);
-  for (size_t i = 0; i < size_t(op.planes) * padded * padded; ++i) sums[i] = 0;
+// The plane of the result that is over axes u < v.
+constexpr int plane_over(int u, int v) { return u + v - 1; }
 
-  for (int start = first; start < end; start += kSamples) {
-    const int depth = ceil_div(lesser(kSamples, end - start), kBlock), count = depth * kBlock;
-    Colour samples[kSamples];
-    for (int i = 0; i < count; ++i) samples[i] = start + i < end ? sample_at(op, start + i) : Colour{};
-    for (int plane = 0; plane < op.planes; ++plane) {
-      for (int k = 0; k < depth; ++k) {
-        float u[kBlock], weight[kBlock];
-        for (int i = 0; i < kBlock; ++i) {
-          u[i] = coordinate(op, samples[k * kBlock + i], plane, 0);
-          weight[i] = samples[k * kBlock + i].v[3];
-        }
-        for (int bin = 0; bin < bins; ++bin) {
-          const float centre = centres[bin];
-          float* out = along_u + (k * bins + bin) * kBlock;
+// A square matrix in blocks of 16 columns, as the matrix product takes and gives it.
+inline size_t blocked_index(int row, int column, int padded) {
+  return size_t(column / kBlock * padded + row) * kBlock + column % kBlock;
+}
+
+// Takes the samples of one thread, a chunk at a time.
+template <Kernel kKernel>
+class Binner {
+ public:
+  static constexpr int kSamples = 4 * kBlock, kGroups = kSamples / kBlock;
+  alignas(64) float coordinates[3][kSamples], weights[kSamples];  // the caller fills these
+
+  template <class Op>
+  Binner(const Op& op, int planes)
+      : axes_(planes == 1 ? 2 : 3),
+        bins_(op.bins),
+        blocks_(ceil_div(op.bins, kBlock)),
+        padded_(blocks_ * kBlock),
+        inverse_width_(1 / op.width),
+        centres_(scratch(size_t(padded_) * (4 * kSamples + 1))) {
+    for (int bin = 0; bin < padded_; ++bin) centres_[bin] = bin_centre(op, bin);
+  }
+
+  // Adds the chunk to blocked planes.
+  void add_to(float* planes) {
+    for (int u = 0; u + 1 < axes_; ++u) spread(u, weights);
+    for (int v = 1; v < axes_; ++v) {
+      float* __restrict across = matrix(3);  // [blocks, samples, 16 bins]
+      for (int block = 0; block < blocks_; ++block) {
+        const float* __restrict centres = centres_ + block * kBlock, scale = inverse_width_;
+        for (int s = 0; s < kSamples; ++s, across += kBlock) {
           HUEGEN_VECTORISE
           for (int i = 0; i < kBlock; ++i)
-            out[i] = weight[i] * kernel_weight<kKernel>((u[i] - centre) * inverse_width);
+            across[i] = kernel_weight<kKernel>((coordinates[v][s] - centres[i]) * scale);
         }
       }
-      for (int s = 0; s < count; ++s) {
-        const float v = coordinate(op, samples[s], plane, 1);
-        for (int block = 0; block < blocks; ++block) {
-          float* out = along_v + (block * kSamples + s) * kBlock;
-          const float* centre = centres + block * kBlock;
-          HUEGEN_VECTORISE
-          for (int i = 0; i < kBlock; ++i) out[i] = kernel_weight<kKernel>((v - centre[i]) * inverse_width);
-        }
+      for (int u = 0; u < v; ++u) {
+        multiply({matrix(u), stride(), matrix(3), kSamples * kBlock,
+                  planes + plane_over(u, v) * padded_ * padded_, stride(), bins_, kGroups, blocks_, true});
       }
-      multiply({along_u, size_t(bins) * kBlock, along_v, kSamples * kBlock,
-                sums + size_t(plane) * padded * padded, size_t(padded) * kBlock, bins, depth, blocks, true});
     }
   }
-}
 
-// Slices are fixed and added in order, so the result does not depend on the number of threads.
-inline void run(const Histogram& op, int threads) {
-  const int padded = ceil_div(op.bins, kBinTile) * kBinTile, samples = op.rows * op.columns;
-  const size_t slice_size = size_t(op.planes) * padded * padded;
-  with_kernel(op, [&](auto kernel) {
-    parallel_for(op.slices, threads, [&](int slice) {
-      bin_samples<decltype(kernel)::value>(op, part_start(samples, op.slices, slice),
-                                           part_start(samples, op.slices, slice + 1), padded,
-                                           op.workspace + slice * slice_size);
-    });
-  });
-  for (int slice = 1; slice < op.slices; ++slice) {
-    for (size_t i = 0; i < slice_size; ++i) op.workspace[i] += op.workspace[slice * slice_size + i];
+  // Replaces the chunk by its gradient, given that by the blocked planes and by their transposes.
+  void differentiate(const float* by_planes, const float* transposed) {
+    alignas(64) float by_weight[kSamples];
+    for (int axis = 0; axis < axes_; ++axis) spread(axis, nullptr);
+    for (float& value : by_weight) value = 0;
+    for (int axis = 0; axis < axes_; ++axis) {
+      for (int other = 0, terms = 0; other < axes_; ++other) {
+        if (other == axis) continue;
+        const float* plane =
+            (axis < other ? by_planes : transposed) + plane_over(axis, other) * padded_ * padded_;
+        multiply({plane, stride(), matrix(other), stride(), matrix(3), stride(), bins_, blocks_, kGroups,
+                  terms++ > 0});
+      }
+      for (int group = 0; group < kGroups; ++group) gather(axis, group, by_weight + group * kBlock);
+    }
+    for (int s = 0; s < kSamples; ++s) weights[s] = by_weight[s] / 2;  // each plane came once for each axis
   }
-  double total = kHistogramEpsilon;
-  float* out = op.y;
-  for (int plane = 0; plane < op.planes; ++plane) {
-    for (int u = 0; u < op.bins; ++u) {
-      for (int v = 0; v < op.bins; ++v) {
-        total += * out++ =
-            op.workspace[(size_t(plane) * padded + v / kBlock * kBlock) * padded + u * kBlock + v % kBlock];
+
+ private:
+  size_t stride() const { return size_t(padded_) * kBlock; }
+  float* matrix(int index) const { return centres_ + size_t(padded_) * (index * kSamples + 1); }
+
+  // Fills matrix(axis), [groups, bins, 16 samples], with kernel weights times any factors.
+  void spread(int axis, const float* __restrict factors) {
+    float* __restrict out = matrix(axis);
+    for (int first = 0; first < kSamples; first += kBlock) {
+      const float* __restrict at = coordinates[axis] + first, scale = inverse_width_;
+      for (int bin = 0; bin < padded_; ++bin, out += kBlock) {
+        const float centre = centres_[bin];
+        HUEGEN_VECTORISE
+        for (int i = 0; i < kBlock; ++i) out[i] = kernel_weight<kKernel>((at[i] - centre) * scale);
+        if (factors) store(out, load(out) * load(factors + first));
       }
     }
   }
-  for (float* value = op.y; value < out; ++value) *value /= float(total);
-}
+
+  // From the gradient by one axis's kernel weights, in matrix(3), to that by 16 samples.
+  void gather(int axis, int group, float* by_weight) {
+    const float* __restrict own = matrix(axis) + group * stride(), * __restrict by_own =
+                                                                       matrix(3) + group * stride();
+    float* at = coordinates[axis] + group * kBlock;
+    alignas(64) float slopes[kBlock];
+    Block by_coordinate = splat(0), sum = load(by_weight);
+    for (int bin = 0; bin < bins_; ++bin, own += kBlock, by_own += kBlock) {
+      const float centre = centres_[bin], scale = inverse_width_;
+      HUEGEN_VECTORISE
+      for (int i = 0; i < kBlock; ++i) slopes[i] = kernel_slope<kKernel>((at[i] - centre) * scale, own[i]);
+      by_coordinate = multiply_add(load(slopes), load(by_own), by_coordinate);
+      sum = multiply_add(load(own), load(by_own), sum);
+    }
+    store(by_weight, sum);
+    store(at, inverse_width_ * by_coordinate * load(weights + group * kBlock));
+  }
+
+  const int axes_, bins_, blocks_, padded_;
+  const float inverse_width_;
+  float* const centres_;
+};
 
 }  // namespace huegen::cpu::HUEGEN_ISA

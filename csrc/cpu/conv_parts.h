@@ -89,11 +89,15 @@ void for_each_output_tile(const Conv& op, int height, int width, int tile, int t
   const int total = op.batch * height * width, tiles = ceil_div(total, tile);
   const int groups = ceil_div(op.out_blocks, kTileBlocks);
   const int shares = tiles >= 8 * threads || tiles % threads == 0 ? 1 : lesser(groups, threads);
-  parallel_for(tiles * shares, threads, [&](int index) {
-    const int first = index / shares * tile, share = index % shares;
-    task(Positions{first, lesser(tile, total - first), height, width},
-         part_start(groups, shares, share) * kTileBlocks,
-         lesser(part_start(groups, shares, share + 1) * kTileBlocks, op.out_blocks));
+  const int bands =
+      lesser(tiles, 16 * threads * op.batch);  // so a thread's tiles follow each other in memory
+  parallel_for(bands * shares, threads, [&](int index) {
+    const int band = index / shares, share = index % shares;
+    for (int i = part_start(tiles, bands, band); i < part_start(tiles, bands, band + 1); ++i) {
+      task(Positions{i * tile, lesser(tile, total - i * tile), height, width},
+           part_start(groups, shares, share) * kTileBlocks,
+           lesser(part_start(groups, shares, share + 1) * kTileBlocks, op.out_blocks));
+    }
   });
 }
 

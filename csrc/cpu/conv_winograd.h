@@ -62,7 +62,8 @@ inline void conv_winograd(const Conv& op, bool compact, int threads) {
   const int height = op.height, width = op.width, tiles_y = ceil_div(height, 4), tiles_x = ceil_div(width, 4);
   const int tile = op.in_blocks * op.out_blocks > 64 ? 36 : 24;
   for_each_output_tile(op, tiles_y, tiles_x, tile, threads, [&](Positions tiles, int first, int end) {
-    const size_t stride = size_t(tiles.count) * kBlock, w_stride = size_t(compact ? 9 : 36) * op.in_blocks * kSquare;
+    const size_t stride = size_t(tiles.count) * kBlock,
+                 w_stride = size_t(compact ? 9 : 36) * op.in_blocks * kSquare;
     // One extra line keeps a tile's 36 values out of each other's cache sets.
     const size_t operand_stride = op.in_blocks * stride + kBlock;
     const size_t product_stride = lesser(kGroup, end - first) * stride + kBlock;
@@ -89,8 +90,8 @@ inline void conv_winograd(const Conv& op, bool compact, int threads) {
       const int blocks = lesser(kGroup, end - start);
       const float* weights = static_cast<const float*>(op.weight) + start * w_stride;
       if (compact) {
-        multiply_compact({operands, operand_stride, stride}, weights, {products, product_stride, stride}, tiles.count,
-                         op.in_blocks, blocks);
+        multiply_compact({operands, operand_stride, stride}, weights, {products, product_stride, stride},
+                         tiles.count, op.in_blocks, blocks);
       }
       for (int point = 0; point < 36 && !compact; ++point) {
         multiply({operands + point * operand_stride, stride, weights + size_t(point) * op.in_blocks * kSquare,

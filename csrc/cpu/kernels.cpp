@@ -1,5 +1,5 @@
 // Compiled once for each instruction set, into the namespace that HUEGEN_ISA names.
-#include "cpu/binning.h"
+#include "cpu/histograms.h"
 #include "cpu/conv_direct.h"
 #include "cpu/conv_enlarging.h"
 #include "cpu/conv_winograd.h"

@@ -22,7 +22,8 @@ HUEGEN_FORCE_INLINE Vec filter_point(Vec a, Vec b, Vec c) {
 }
 constexpr float kFilterFactors[6] = {1 / 4.f, -1 / 6.f, -1 / 6.f, 1 / 24.f, 1 / 24.f, 1};
 
-constexpr int kCompactTiles = 4, kCompactDepth = 2;  // that many blocks' weights stay in the first-level cache
+constexpr int kCompactTiles = 4,
+              kCompactDepth = 2;  // that many blocks' weights stay in the first-level cache
 constexpr int kCompactPoints = kAccumulators * kVecs >= 20 ? 6 : 3;
 
 // Points (kY, kX...) of kTiles tiles, for one vector of output channels. It asks for 3 cache lines at `ahead`
@@ -67,8 +68,8 @@ void multiply_points(WinogradSide<const float> in, const float* weights, int dep
 }
 
 template <int kTiles, int... kY>
-void multiply_all_points(WinogradSide<const float> in, const float* weights, int depth, WinogradSide<float> out,
-                         bool accumulate, const float* ahead) {
+void multiply_all_points(WinogradSide<const float> in, const float* weights, int depth,
+                         WinogradSide<float> out, bool accumulate, const float* ahead) {
   const auto ahead_of = [&](int y) { return ahead ? ahead + y * depth * 3 * kSquare / 2 : nullptr; };
   for (int v = 0; v < kVecs; ++v, weights += kLanes, out.data += kLanes, ahead = nullptr) {
     if constexpr (kCompactPoints == 6) {
@@ -81,20 +82,24 @@ void multiply_all_points(WinogradSide<const float> in, const float* weights, int
 }
 
 // For `blocks` output blocks, whose weights follow each other.
-inline void multiply_compact(WinogradSide<const float> in, const float* weights, WinogradSide<float> out, int tiles,
-                             int in_blocks, int blocks) {
+inline void multiply_compact(WinogradSide<const float> in, const float* weights, WinogradSide<float> out,
+                             int tiles, int in_blocks, int blocks) {
   const auto weights_of = [&](int n, int k) { return weights + (size_t(n) * in_blocks + k) * 9 * kSquare; };
   for (int k = 0; k < in_blocks; k += kCompactDepth) {
     const int depth = lesser(kCompactDepth, in_blocks - k);
     for (int n = 0; n < blocks; ++n) {
-      const float* next = n + 1 < blocks         ? weights_of(n + 1, k)
+      const float* next = n + 1 < blocks          ? weights_of(n + 1, k)
                           : k + depth < in_blocks ? weights_of(0, k + depth)
                                                   : weights_of(blocks, 0);
       for (int t = 0, count; t < tiles; t += count) {
         count = tiles - t >= kCompactTiles ? kCompactTiles : 1;
-        (count > 1 ? multiply_all_points<kCompactTiles, 0, 1, 2, 3, 4, 5> : multiply_all_points<1, 0, 1, 2, 3, 4, 5>)(
-            {in.data + k * in.block_stride + t * kBlock, in.point_stride, in.block_stride}, weights_of(n, k), depth,
-            {out.data + n * out.block_stride + t * kBlock, out.point_stride, 0}, k > 0, t ? nullptr : next);
+        (count > 1 ? multiply_all_points<kCompactTiles, 0, 1, 2, 3, 4, 5>
+                   : multiply_all_points<1, 0, 1, 2, 3, 4, 5>)({in.data + k * in.block_stride + t * kBlock,
+                                                                in.point_stride, in.block_stride},
+                                                               weights_of(n, k), depth,
+                                                               {out.data + n * out.block_stride + t * kBlock,
+                                                                out.point_stride, 0},
+                                                               k > 0, t ? nullptr : next);
       }
     }
   }

@@ -52,8 +52,10 @@ class HistogramConfig:
         return (3 if self.space == "rgb-uv" and not self.green_only else 1, self.bins, self.bins)
 
     @property
-    def threshold(self) -> float:
-        """How far from a bin's centre the thresholding kernel reaches."""
+    def width(self) -> float:
+        """Sigma, or how far from a bin's centre the thresholding kernel reaches."""
+        if self.kernel != "thresholding":
+            return self.sigma
         return (abs(self.limits[0]) + abs(self.limits[1])) / (2 * self.bins)
 
     def sample_shape(self, height: int, width: int) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from huegen.histogram_config import HistogramConfig
+from huegen_train.binning import bin_samples
 
 EPS = 1e-6
 _XYZ_FROM_RGB = (
@@ -51,30 +52,18 @@ def _planes(pixels: Tensor, config: HistogramConfig) -> Tensor:
     is_lab = config.space.endswith("lab")
     weight = pixels[:, 0] if is_lab else (pixels.square().sum(1) + EPS).sqrt()
 
-    def spread(coordinate: Tensor) -> Tensor:
-        return _kernel(coordinate, config)  # [B, N, bins]
-
-    def weighted(kernel: Tensor) -> Tensor:
-        return (kernel * weight[..., None] if config.weighted else kernel).mT
+    def binned(*coordinates: Tensor) -> Tensor:
+        weights = weight if config.weighted else torch.ones_like(weight)
+        return bin_samples(torch.stack([*coordinates, weights], dim=1), config)
 
     if config.space != "rgb-uv":
         uv = pixels[:, 1:] if is_lab else pixels[:, :2] / (pixels.sum(1, keepdim=True) + EPS)
-        return (weighted(spread(uv[:, 0])) @ spread(uv[:, 1]))[:, None]
+        return binned(*uv.unbind(1))
 
     r, g, b = (pixels + EPS).log().unbind(1)
     if config.green_only or sum(config.limits) != 0:
         axes = [(g - r, g - b)] if config.green_only else [(r - g, r - b), (g - r, g - b), (b - r, b - g)]
-        return torch.stack([weighted(spread(u)) @ spread(v) for u, v in axes], dim=1)
+        return torch.cat([binned(u, v) for u, v in axes], dim=1)
     # Around zero, negating a coordinate mirrors its bins: three kernel matrices serve all six axes.
-    rg, rb, gb = weighted(spread(r - g)), spread(r - b), spread(g - b)
-    return torch.stack([rg @ rb, (rg @ gb).flip(1), (weighted(rb) @ gb).flip(1, 2)], dim=1)
-
-
-def _kernel(coordinate: Tensor, config: HistogramConfig) -> Tensor:
-    centres = torch.linspace(*config.limits, config.bins, dtype=coordinate.dtype, device=coordinate.device)
-    if config.kernel == "thresholding":
-        return ((coordinate[..., None] - centres).abs() <= config.threshold).to(coordinate.dtype)
-    distance = (coordinate / config.sigma)[..., None] - centres / config.sigma
-    if config.kernel == "rbf":
-        return (-distance.square()).exp()
-    return torch.addcmul(distance.new_ones(()), distance, distance).reciprocal()
+    red, green, blue = binned(r - g, r - b, g - b).unbind(1)
+    return torch.stack([red, green.flip(1), blue.flip(1, 2)], dim=1)

@@ -147,7 +147,7 @@ def _histogram_plan(
         "slices": int(slices),
         "low": config.limits[0],
         "high": config.limits[1],
-        "width": config.threshold if config.kernel == "thresholding" else config.sigma,
+        "width": config.width,
         "interpolate": config.resizing == "interpolation" and (rows, columns) != shape[:2],
         "weighted": bool(config.weighted),
     }
