@@ -1,137 +1,76 @@
-"""Both networks and the histogram on the CPU, beside PyTorch, ONNX Runtime and (if installed) OpenVINO.
+"""huegen on the CPU beside its peers, as a Markdown table.
 
-    python benchmarks/cpu.py
+    pip install '.[benchmarks]'
+    python benchmarks/cpu.py PHOTO_12MP.jpg TARGET.jpg --variations
 
-Peers get the exported graph, in which activations are modulated and weights are constant.
+Without the two photos, the rows that need them are left out.
 """
 
 import argparse
-import copy
-import importlib.util
+import os
 import platform
-import tempfile
+import subprocess
+import sys
+from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-import onnxruntime
+import cpu_networks
+import cpu_pictures
 import torch
-from harness import exported_network, fresh_inputs, relative_error
-from timing import race
+from timing import print_header
 
-import huegen
-from huegen.half import inlined
-from huegen.histogram_config import HistogramConfig
-from huegen.modelfile import read_model
 from huegen.native.cpu import chosen_isa, thread_count
-from huegen_train.histogram_feature import histogram_feature
 
-SETTLE = 0.3  # seconds
-
-
-def pytorch(network):
-    return lambda inputs: network(*map(torch.from_numpy, inputs.values())).numpy()
-
-
-def onnx_runtime(path, threads):
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
-    return lambda inputs: session.run(None, inputs)[0]
-
-
-def open_vino(path, inputs, threads):
-    import openvino
-
-    plain = path.with_suffix(".inlined.onnx")
-    inlined(read_model(path).graph).write(plain)
-    core = openvino.Core()
-    graph = core.read_model(plain)
-    graph.reshape({name: array.shape for name, array in inputs.items()})  # it is faster with static shapes
-    settings = {
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-    }
-    request = core.compile_model(graph, "CPU", settings).create_infer_request()
-    return lambda inputs: request.infer(inputs)[0]
-
-
-def time_network(family, batches, threads, folder, **settings):
-    network, path, metadata = exported_network(family, folder, **settings)
-    model = huegen.load(path, "cpu", "native", "fp32", threads)
-    contenders = {
-        "huegen": lambda inputs: model.run(inputs)["output"],
-        "PyTorch": pytorch(network),
-        "PyTorch, channels last": pytorch(copy.deepcopy(network).to(memory_format=torch.channels_last)),
-        "ONNX Runtime": onnx_runtime(path, threads),
-    }
-    for batch in batches:
-        check = fresh_inputs(metadata, batch, seed=10_000)
-        if importlib.util.find_spec("openvino"):
-            contenders["OpenVINO"] = open_vino(path, check, threads)
-        times = race(
-            contenders,
-            lambda _, seed, batch=batch: fresh_inputs(metadata, batch, seed),
-            3,
-            max(2, 6 // batch),
-            SETTLE,
-        )
-        report(f"{family}, {metadata.size} px, batch {batch}", contenders, times, check)
-
-
-def time_histogram(threads):
-    contenders = {
-        "huegen": lambda pixels: huegen.histogram(pixels, threads=threads),
-        "PyTorch": lambda pixels: histogram_feature(
-            torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255, HistogramConfig()
-        )[0].numpy(),
-    }
-
-    def prepare(_, seed):
-        return np.random.default_rng(seed).integers(0, 256, (256, 256, 3), np.uint8)
-
-    report(
-        "histogram of 256 px, defaults",
-        contenders,
-        race(contenders, prepare, 3, 20, SETTLE),
-        prepare(None, 10_000),
-    )
-
-
-def report(title, contenders, times, check):
-    print(f"\n{title}")
-    expected = contenders["PyTorch"](check)
-    for name, milliseconds in times.items():
-        error = relative_error(contenders[name](check), expected)
-        print(
-            f"  {name:<24} {milliseconds:8.1f} ms {milliseconds / times['huegen']:6.2f}x  error {error:.0e}",
-            flush=True,
-        )
+# ONNX Runtime has no such switch, so it keeps its wider vectors.
+AVX2 = {
+    "HUEGEN_ISA": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+VARIATIONS = {
+    "capacity 18": (["--capacity", "18"], {}),
+    "capacity 20": (["--capacity", "20"], {}),
+    "128 px": (["--size", "128"], {}),
+    "512 px": (["--size", "512"], {}),
+    "one thread": (["--threads", "1"], {}),
+    "AVX2": ([], AVX2),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("photos", type=Path, nargs="*")
     parser.add_argument("--size", type=int, default=256)
     parser.add_argument("--capacity", type=int, default=16)
-    parser.add_argument("--batch", type=int, nargs="+", default=[1, 8])
+    parser.add_argument("--batch", type=int, nargs="*", default=[1, 8], help="none leaves the networks out")
     parser.add_argument("--threads", type=int, default=thread_count(None))
+    parser.add_argument(
+        "--no-compile", action="store_true", help="leave out torch.compile, which takes minutes"
+    )
+    parser.add_argument("--variations", action="store_true", help=f"add {', '.join(VARIATIONS)}, at batch 1")
+    parser.add_argument("--label", help=argparse.SUPPRESS)  # of a variation, which has a process of its own
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    print(
-        f"{platform.machine()}, {chosen_isa()}, {options.threads} threads; "
-        f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
-    )
-    with tempfile.TemporaryDirectory() as folder:
-        for family in ("histogan", "rehistogan"):
-            time_network(
-                family,
-                options.batch,
-                options.threads,
-                Path(folder),
-                size=options.size,
-                capacity=options.capacity,
-            )
-    time_histogram(options.threads)
+    if not options.label:
+        peers = ", ".join(
+            f"{name} {version(name)}" for name in ("torch", "onnxruntime", "openvino", "av", "opencolorio")
+        )
+        print(f"{platform.machine()}, {chosen_isa()}, {options.threads} threads; {peers}\n")
+        print_header()
+    for family in ("histogan", "rehistogan") if options.batch else ():
+        cpu_networks.time_family(family, options)
+    if options.label:
+        return
+    cpu_pictures.time_histogram(options.threads)
+    cpu_pictures.time_loss()
+    if options.photos:
+        cpu_pictures.time_lut(*options.photos, options.threads)
+        cpu_pictures.time_command(*options.photos)
+    for label, (flags, environment) in VARIATIONS.items() if options.variations else ():
+        if label != "AVX2" or chosen_isa() == "avx512":
+            command = [sys.executable, __file__, "--label", label, "--batch", "1", "--no-compile", *flags]
+            subprocess.run(command, env=os.environ | environment, check=True)
 
 
 if __name__ == "__main__":

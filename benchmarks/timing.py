@@ -20,3 +20,18 @@ def race(contenders, prepare, rounds, calls, settle=0.0):
                 if index >= 0:
                     times[name].append(1000 * (time.perf_counter() - start))
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def print_header():
+    print(
+        "| work | huegen | fastest peer | ratio | error | share of peak | other peers |\n" + "|---" * 7 + "|"
+    )
+
+
+def print_row(work, figures, error="", share="", unit="ms"):
+    """`figures` has huegen's and each peer's; less is better."""
+    ours = figures["huegen"]
+    (best, name), *others = sorted((value, name) for name, value in figures.items() if name != "huegen")
+    rest = ", ".join(f"{name} {value:.0f}" for value, name in others)
+    cells = work, f"{ours:.1f} {unit}", f"{name} {best:.1f}", f"{best / ours:.2f}", error, share, rest
+    print("|", " | ".join(cells), "|", flush=True)

@@ -26,6 +26,7 @@ class CpuProgram : public Program {
 
 PYBIND11_MODULE(_native, module) {
   module.def("supported_isas", &cpu::supported_isas);
+  module.def("has_avx512_bf16", &cpu::has_avx512_bf16);
   py::class_<CpuProgram>(module, "CpuProgram")
       .def(py::init<const std::string&, int>())
       .def("add", &CpuProgram::add)

@@ -32,6 +32,7 @@ struct Dense {
   float* scaled;  // a vector, or null
   int batch, inputs, x_stride, out_blocks;
   float slope;
+  bool paired;  // CPU: the weights are pairs of bf16
 };
 constexpr float kDemodulationEpsilon = 1e-8f, kLeastPeak = 1e-12f;
 
@@ -81,6 +82,8 @@ struct Conv {
   const float* noise;  // [batch, noise_size, noise_size], read transposed, times noise_weight per channel
   const float* noise_weight;
   const void* residual;
+  const float* x_norm;         // CPU: a deferred InstanceNorm that x goes through, in place of a style
+  const float* residual_norm;  // and one that the residual goes through
   void* y;
   float* workspace;  // CUDA with splits > 1: [splits] maps of floats, shaped like y
   int batch, height, width, in_blocks;
@@ -103,6 +106,7 @@ struct InstanceNorm {
   float* workspace;  // [batch, blocks, slices, 2, 16]
   int batch, blocks, pixels, slices;
   float epsilon, slope;
+  bool deferred;  // CPU: y is only [batch, blocks, 3, 16], the factor, shift and slope that would be applied
 };
 
 // y = conv1x1(x * style) + upsample(previous), as planes of at most four channels.
@@ -225,13 +229,5 @@ HUEGEN_INLINE int norm_pivot(int pixels) { return pixels / 3; }
 
 // Enlarged position i is 3/4 of source position i / 2, and 1/4 of this one.
 HUEGEN_INLINE int far_neighbour(int i, int extent) { return clamp(i / 2 + (i & 1) * 2 - 1, 0, extent - 1); }
-
-HUEGEN_INLINE float enlarged_sample(const float* plane, int height, int width, int y, int x) {
-  const float* near_row = plane + size_t(y / 2) * width;
-  const float* far_row = plane + size_t(far_neighbour(y, height)) * width;
-  const int near_x = x / 2, far_x = far_neighbour(x, width);
-  return 0.5625f * near_row[near_x] + 0.1875f * (near_row[far_x] + far_row[near_x]) +
-         0.0625f * far_row[far_x];
-}
 
 }  // namespace huegen

@@ -93,7 +93,7 @@ class Program {
   void read(const py::handle& values, Op& op) { read_fields(values, #__VA_ARGS__, __VA_ARGS__); }
 
   HUEGEN_FIELDS(Dense, op.x, op.weight, op.bias, op.y, op.scaled, op.batch, op.inputs, op.x_stride,
-                op.out_blocks, op.slope)
+                op.out_blocks, op.slope, op.paired)
   HUEGEN_FIELDS(Repeat, op.x, op.y, op.batch, op.width, op.x_stride, op.copies)
   HUEGEN_FIELDS(Load, op.x, op.y, op.batch, op.channels, op.pixels, op.shared)
   HUEGEN_FIELDS(Store, op.x, op.y, op.batch, op.channels, op.pixels)
@@ -101,9 +101,9 @@ class Program {
   HUEGEN_FIELDS(Conv, op.x, op.x2, op.weight, op.style, op.demodulation, op.bias, op.noise, op.noise_weight,
                 op.residual, op.y, op.workspace, op.batch, op.height, op.width, op.in_blocks, op.first_blocks,
                 op.out_height, op.out_width, op.out_blocks, op.size, op.stride, op.noise_size, op.algorithm,
-                op.splits, op.slope, op.upsample)
+                op.splits, op.slope, op.upsample, op.x_norm, op.residual_norm)
   HUEGEN_FIELDS(InstanceNorm, op.x, op.scale, op.bias, op.residual, op.y, op.workspace, op.batch, op.blocks,
-                op.pixels, op.slices, op.epsilon, op.slope)
+                op.pixels, op.slices, op.epsilon, op.slope, op.deferred)
   HUEGEN_FIELDS(ToRgb, op.x, op.weight, op.style, op.previous, op.y, op.batch, op.blocks, op.height, op.width,
                 op.channels)
   HUEGEN_FIELDS(Pixels, op.data, op.height, op.width, op.channels, op.depth)

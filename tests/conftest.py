@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from huegen import BackendError, _native
-from support import GOLDEN, IS_EMULATED, ISAS, drawn_photo, on_cuda
+from huegen import BackendError
+from support import GOLDEN, IS_EMULATED, ISAS, drawn_photo, native, on_cuda
 
 if IS_EMULATED:  # see test_cuda_emulation.py
     sys.path.insert(0, os.environ["HUEGEN_TEST_EMULATED_CUDA"])
     import emulated_cuda
 
-    _native.cuda = emulated_cuda
+    native.cuda = emulated_cuda
 
 
 def pytest_addoption(parser):
@@ -26,7 +26,7 @@ def pytest_addoption(parser):
 @cache
 def has_gpu():
     try:
-        return _native.cuda is not None and _native.cuda.device_count() > 0
+        return native.cuda is not None and native.cuda.device_count() > 0
     except BackendError:
         return False
 

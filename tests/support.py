@@ -1,13 +1,21 @@
 """What several test files share."""
 
+import importlib.util
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from huegen import _native
+import huegen
+
+if build := os.environ.get("HUEGEN_TEST_NATIVE"):  # see .ci/sanitize and .ci/other-cpu
+    spec = importlib.util.spec_from_file_location("huegen._native", build)
+    huegen._native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(huegen._native)
+native = importlib.import_module("huegen._native")
 
 ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / "tests" / "golden"
@@ -20,7 +28,7 @@ GOLDEN_NETWORKS = [
 ]
 HISTOGRAMS = np.load(GOLDEN / "histograms.npz")
 HISTOGRAM_CASES = json.loads((GOLDEN / "histograms.json").read_text())
-ISAS = _native.supported_isas()
+ISAS = native.supported_isas()
 DATA = ROOT.parent / "shared" / "data"
 SMALLEST_GAN = {"size": 32, "capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
 SMALLEST = {
@@ -31,6 +39,7 @@ SMALLEST = {
 IS_EMULATED = "HUEGEN_TEST_EMULATED_CUDA" in os.environ
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the public test files are not beside the checkout")
+needs_bf16 = pytest.mark.skipif("avx512" not in ISAS or not native.has_avx512_bf16(), reason="no bf16")
 
 
 def on_cuda(*values):

@@ -1,13 +1,15 @@
 """Whole networks on each back end, against the release's outputs."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import huegen
 from huegen.probe import Agreement
-from support import GOLDEN_NETWORKS, IS_EMULATED, assert_close, golden_case
+from support import GOLDEN_NETWORKS, IS_EMULATED, assert_close, golden_case, needs_bf16
 
 
 @pytest.mark.parametrize("name", GOLDEN_NETWORKS)
@@ -26,6 +28,21 @@ def test_native_fp16_is_near_the_release(golden_model, name):
     assert 55 < Agreement.between(model.run(inputs)["output"], expected, (0, np.ptp(expected))).psnr < 100
 
 
+@needs_bf16
+@pytest.mark.parametrize("name", GOLDEN_NETWORKS)
+def test_native_bf16_is_near_the_release(golden_model, name):
+    model = huegen.load(golden_model(name), device="cpu", precision="bf16")
+    inputs, expected = golden_case(name)
+    assert 45 < Agreement.between(model.run(inputs)["output"], expected, (0, np.ptp(expected))).psnr < 90
+
+
+def test_bf16_is_refused_where_the_processor_lacks_it(golden_model, monkeypatch):
+    monkeypatch.setenv("HUEGEN_ISA", "scalar")
+    assert huegen.load(golden_model("histogan"), "cpu").precision == "fp32"
+    with pytest.raises(huegen.BackendError, match="bf16 needs a processor"):
+        huegen.load(golden_model("histogan"), "cpu", precision="bf16")
+
+
 @pytest.mark.parametrize("name", GOLDEN_NETWORKS)
 def test_onnxruntime_matches_the_release(golden_model, name):
     model = huegen.load(golden_model(name), device="cpu", backend="onnxruntime")
@@ -36,7 +53,7 @@ def test_onnxruntime_matches_the_release(golden_model, name):
 
 @pytest.fixture(
     params=[
-        {"device": "cpu"},
+        {"device": "cpu", "precision": "fp32"},
         {"device": "cpu", "backend": "onnxruntime"},
         pytest.param({"device": "cuda", "precision": "fp32"}, marks=pytest.mark.cuda),
     ],
@@ -79,3 +96,18 @@ def test_threads_share_a_model(load):
     with ThreadPoolExecutor(4) as pool:
         for found, expected in zip(pool.map(model.run, calls * repeats), serial * repeats, strict=True):
             np.testing.assert_array_equal(found["output"], expected)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_memory_is_flat_over_ten_thousand_calls(golden_model):
+    model = huegen.load(golden_model("histogan-transparent-aug"), "cpu")
+    inputs, _ = golden_case("histogan-transparent-aug")
+
+    def resident_pages_after(calls):
+        for call in range(calls):
+            model.run({key: array[: 1 + call % 2] for key, array in inputs.items()})
+        return int(Path("/proc/self/statm").read_text().split()[1])
+
+    before = resident_pages_after(100)
+    assert resident_pages_after(10_000) - before < 128  # a leak of 64 bytes a call would be more

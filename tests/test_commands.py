@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 import huegen
+from huegen.native.cpu import has_bf16
 from support import GOLDEN, SMALLEST, drawn_photo
 
 
@@ -202,6 +203,7 @@ def test_one_bad_photo_does_not_stop_a_folder(gen, tmp_path):
         ),
         ("run apply photo.png --look other.jpg -o out.png", "other.jpg: cannot be read as a .cube"),
         ("run generate --to target.png -m hi.onnx -o out --latents photo.png", "photo.png: holds no latents"),
+        ("run bench hi.onnx --backend tensorrt --device cpu", "tensorrt needs a GPU"),
         ("run histogram photo.png -o out.png", "out.png: histograms go in a .npy file"),
         ("export gone.pt -o m.onnx", "gone.pt: there is no such"),
         ("export photo.png -o m.onnx", "photo.png: is not a PyTorch file"),
@@ -219,9 +221,19 @@ def test_a_failure_is_one_line_and_changes_nothing(gen, tmp_path, command, messa
     assert snapshot() == before
 
 
+def test_bench_times_each_back_end_that_is_installed(gen):
+    rows = [
+        line.split()
+        for line in gen("run", "bench", "hi.onnx", "--seconds", 0.02, "--batch", 2).out.splitlines()
+    ]
+    timed = {tuple(row[:3]): float(row[4]) for row in rows[1:]}
+    assert timed.keys() >= {("native", "cpu", "fp32"), ("onnxruntime", "cpu", "fp32")}
+    assert min(timed.values()) > 0
+
+
 def test_doctor_tests_each_back_end(gen):
     lines = [" ".join(line.split()) for line in gen("run", "doctor").out.splitlines()]
-    assert "ok native on cpu self-test passed in fp32" in lines
+    assert "ok native on cpu self-test passed in fp32" + " and bf16" * has_bf16() in lines
     assert "ok onnxruntime on cpu self-test passed in fp32" in lines
 
 

@@ -58,7 +58,7 @@ def test_large_weights_go_in_one_file_beside_the_model(tmp_path, golden_model, m
     path, (inputs, expected) = tmp_path / "large.onnx", golden_case("histogan")
     read_model(golden_model("histogan")).graph.write(path)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["large.onnx", "large.onnx.data"]
-    assert_close(huegen.load(path, "cpu").run(inputs)["output"], expected, 1e-4)
+    assert_close(huegen.load(path, "cpu", precision="fp32").run(inputs)["output"], expected, 1e-4)
     assert_close(onnxruntime.InferenceSession(path).run(None, inputs)[0], expected, 1e-4)
     os.truncate(tmp_path / "large.onnx.data", 5000)
     with pytest.raises(huegen.ModelError, match=r"large\.onnx\.data is missing or truncated"):

@@ -8,6 +8,7 @@ from huegen.gpu.arrays import DeviceArray
 from huegen.gpu.device import Gpu, native_runtime
 from huegen.native.cpu import Cpu
 from huegen.native.cuda import Cuda
+from huegen.native.deferring import defer_norms
 from huegen.native.kernels import padded, prepare
 from huegen.native.operators import (
     BLOCK,
@@ -23,7 +24,7 @@ from huegen.native.operators import (
     Upsample,
 )
 from huegen.native.plan import make_plan
-from support import ISAS, assert_close, on_cuda
+from support import ISAS, assert_close, needs_bf16, on_cuda
 
 # Winograd's transforms cost fp32 a digit; halves carry 11 bits through up to five roundings.
 TOLERANCES = {4: 2e-5, 2: 2e-3}
@@ -131,6 +132,53 @@ def test_conv_of_a_random_shape(processor, seed):
     op = make_conv(rng, (inputs, height, width), outputs, styled=seed % 3 > 0, **options)
     values = execute(op, processor, rng, batch)
     assert_close(values[op.y], twins.conv(op, values), TOLERANCES[processor.map_itemsize])
+
+
+@needs_bf16
+@pytest.mark.parametrize("case", CONVS)
+def test_conv_in_bf16(case):
+    rng = np.random.default_rng(0)
+    shape, outputs, options = CONVS[case]
+    op = make_conv(rng, shape, outputs, **options)
+    values = execute(op, Cpu(3, "bf16"), rng, 3)
+    assert_close(values[op.y], twins.conv(op, values), 4e-3)  # 8 bits in each operand
+
+
+@needs_bf16
+def test_a_large_dense_layer_in_bf16():
+    rng = np.random.default_rng(0)
+    op = Dense(Row(Tensor("plain", (1061,)), 1061), normal(rng, 1001, 1061), normal(rng, 1001))
+    assert prepare(op, Cpu(3, "bf16")).fields["paired"]
+    values = execute(op, Cpu(3, "bf16"), rng, 3)
+    assert_close(values[op.y], values[op.x.tensor] @ op.weight.T + op.bias, 4e-3)
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("shape", [(20, 5, 7), (18, 47, 53)])
+@pytest.mark.parametrize("options", [{}, {"stride": 2}, {"upsample": True}], ids=str)
+def test_deferred_norms_give_the_same_block(isa, shape, options, monkeypatch):
+    monkeypatch.setenv("HUEGEN_ISA", isa)
+    rng, processor = np.random.default_rng(0), Cpu(3)
+
+    def norm_of(x, residual=None):
+        return InstanceNorm(x, normal(rng, x.shape[0]), normal(rng, x.shape[0]), 1e-5, 0.2, residual)
+
+    conv = make_conv(rng, shape, 21, **options)
+    first, shortcut = norm_of(conv.x), make_conv(rng, (3, *conv.y.shape[1:]), 21, size=1)
+    conv.x = first.y
+    block = [first, shortcut, conv, second := norm_of(conv.y, shortcut.y)]
+    values = {tensor: 3 + normal(rng, 2, *tensor.shape) for tensor in (first.x, shortcut.x)}
+    found, deferred = dict(values), defer_norms(block)
+    assert [op.deferred for op in deferred if isinstance(op, InstanceNorm)] == [True, True]
+    for op, twin in zip(
+        block, [twins.instance_norm, twins.conv, twins.conv, twins.instance_norm], strict=True
+    ):
+        values[op.y] = twin(op, values)
+    for op in deferred:
+        found |= execute(
+            op, processor, rng, 2, {tensor: found[tensor] for tensor in prepare(op, processor).inputs}
+        )
+    assert_close(found[second.y], values[second.y], 2e-5)
 
 
 @pytest.mark.cuda

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from huegen.backends import PRECISIONS, WrongResultError
+from huegen.backends import WrongResultError
 from huegen.errors import BackendError, import_extra, require, require_choice
 from huegen.files import atomic_path
 from huegen.modelfile import ModelFile, is_onnx, read_model
@@ -28,7 +28,7 @@ def export(
 ) -> None:
     """Write one verified ONNX file, and optionally a TensorRT engine beside it."""
     if engine is not None:
-        require_choice("--engine", engine, PRECISIONS)
+        require_choice("--engine", engine, ("fp16", "fp32"))
     require(out is None or out.suffix.lower() == ".onnx", f"{out}: the model's name must end in .onnx.")
     cases: list[Case] = []
     if is_onnx(source):

@@ -1,6 +1,6 @@
 // Bilinear enlargement followed by a 3x3 convolution. Mixing channels commutes with enlarging, so the
 // nine taps are multiplied at the low resolution, a quarter of the work, and then enlarged, shifted
-// and added, first along x and then along y. Weights: [3 dx, out_blocks, 3 dy, in_blocks, 16 in, 16 out].
+// and added, first along x and then along y. Weights: [3 dx, out_blocks, 3 dy, depth, 16 in, 16 out].
 #pragma once
 
 #include "cpu/conv_parts.h"
@@ -36,23 +36,24 @@ class EnlargedTaps {
 };
 
 // Source rows count through the whole batch. This writes the output of rows [first_row, end_row).
-inline void enlarge_band(const Conv& op, int first_row, int end_row, int step, int first_block, int blocks) {
-  const int height = op.height, width = op.width;
+template <class Input>
+void enlarge_band(const Conv& op, int first_row, int end_row, int step, int first_block, int blocks) {
+  const int height = op.height, width = op.width, depth = Input::depth(op);
   const int start = first_row - (first_row % height != 0), stop = end_row + (end_row % height != 0);
   // Rows combined along x wait in a ring until the row below is there: [blocks, ring, 3 dy, 2 * width].
   const int ring = step + 2;
   const size_t stride = size_t(step) * width * kBlock + kBlock, line = size_t(2) * width * kBlock + kBlock;
-  float* styled = scratch((op.in_blocks + 3) * stride + size_t(blocks) * ring * 3 * line);
-  float* taps = styled + op.in_blocks * stride;
+  float* styled = scratch((depth + 3) * stride + size_t(blocks) * ring * 3 * line);
+  float* taps = styled + depth * stride;
   float* lines = taps + 3 * stride;
-  const size_t panel = size_t(op.in_blocks) * kSquare;
+  const size_t panel = size_t(depth) * kSquare;
 
   for (int row = start, written = first_row; row < stop; row += step) {
     const int rows = lesser(step, stop - row), ready = row + rows;
     const Positions positions{row * width, rows * width, height, width};
-    for (int block = 0; block < op.in_blocks; ++block) {
+    for (int block = 0; block < depth; ++block) {
       positions.for_each_run([&](int index, int image, int y, int, int length) {
-        const ConvInput input(op, image, block);
+        const Input input(op, image, block);
         for (int x = 0; x < length; ++x)
           store(styled + block * stride + (index + x) * kBlock, input.inside(y, x));
       });
@@ -62,11 +63,21 @@ inline void enlarge_band(const Conv& op, int first_row, int end_row, int step, i
       const auto line_of = [&](int source_row, int dy) {
         return lines + ((size_t(block) * ring + source_row % ring) * 3 + dy) * line;
       };
+      Lookahead lookahead;
+      if (is_shallow(op)) {  // these rows' output, and this block's share of the next rows' input
+        for (int r = 2 * written; r < 2 * writable; ++r)
+          ConvOutput(op, r / op.out_height, first_block + block)
+              .expect(r % op.out_height, 0, op.out_width, lookahead);
+        for (int k = part_start(depth, blocks, block); k < part_start(depth, blocks, block + 1); ++k) {
+          for (int r = ready; r < lesser(ready + step, stop); ++r)
+            Input(op, r / height, k).expect(r % height, 0, width, lookahead);
+        }
+      }
       for (int dy = 0; dy < 3; ++dy) {
         const float* weights =
             static_cast<const float*>(op.weight) + ((first_block + block) * 3 + dy) * panel;
-        multiply({styled, stride, weights, op.out_blocks * 3 * panel, taps, stride, positions.count,
-                  op.in_blocks, 3});
+        multiply<Input::kPaired>({styled, stride, weights, op.out_blocks * 3 * panel, taps, stride,
+                                  positions.count, depth, 3, false, &lookahead});
         for (int r = 0; r < rows; ++r) {
           const float* in = taps + size_t(r) * width * kBlock;
           float* out = line_of(row + r, dy);
@@ -96,7 +107,8 @@ inline void enlarge_band(const Conv& op, int first_row, int end_row, int step, i
   }
 }
 
-inline void conv_enlarging(const Conv& op, int threads) {
+template <class Input>
+void conv_enlarging(const Conv& op, int threads) {
   const int rows = op.batch * op.height;
   const int step = clamp((op.in_blocks > 8 ? 128 : 64) / op.width, 1, rows);
   // As many output blocks as keep the ring in the second-level cache share one styled copy of the input.
@@ -108,8 +120,8 @@ inline void conv_enlarging(const Conv& op, int threads) {
   if (shares * bands < threads) shares = lesser(op.out_blocks, ceil_div(threads, bands));
   parallel_for(bands * shares, threads, [&](int index) {
     const int band = index / shares, first = part_start(op.out_blocks, shares, index % shares);
-    enlarge_band(op, part_start(rows, bands, band), part_start(rows, bands, band + 1), step, first,
-                 part_start(op.out_blocks, shares, index % shares + 1) - first);
+    enlarge_band<Input>(op, part_start(rows, bands, band), part_start(rows, bands, band + 1), step, first,
+                        part_start(op.out_blocks, shares, index % shares + 1) - first);
   });
 }
 

@@ -2,35 +2,81 @@
 #pragma once
 
 #include "cpu/gemm.h"
+#include "cpu/norm.h"
 #include "cpu/threads.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
 
-// One block of input channels of one image, times its style.
+// What a convolution's input goes through on its way in.
+class Styling {
+ public:
+  Styling(const Conv& op, size_t plane) : style_(load_or(op.style, plane * kBlock, 1)) {}
+  HUEGEN_FORCE_INLINE Block operator()(Block x) const { return style_ * x; }
+
+ private:
+  Block style_;
+};
+
+struct Normalising : Norm {
+  Normalising(const Conv& op, size_t plane) : Norm(op.x_norm, plane) {}
+};
+
+// One block of input channels of one image.
+template <class Treatment>
 class ConvInput {
  public:
+  static constexpr bool kPaired = false;
+  static int depth(const Conv& op) { return op.in_blocks; }
+
   ConvInput(const Conv& op, int image, int block)
-      : style_(load_or(op.style, (size_t(image) * op.in_blocks + block) * kBlock, 1)),
-        height_(op.height),
-        width_(op.width) {
+      : treatment_(op, size_t(image) * op.in_blocks + block), height_(op.height), width_(op.width) {
     const bool first = block < op.first_blocks;
     const size_t plane = first ? size_t(image) * op.first_blocks + block
                                : size_t(image) * (op.in_blocks - op.first_blocks) + block - op.first_blocks;
     data_ = static_cast<const float*>(first ? op.x : op.x2) + plane * op.height * op.width * kBlock;
   }
 
-  HUEGEN_FORCE_INLINE Block inside(int y, int x) const {
-    return style_ * load(data_ + (size_t(y) * width_ + x) * kBlock);
+  HUEGEN_FORCE_INLINE Block inside(ptrdiff_t y, ptrdiff_t x) const {
+    return treatment_(load(data_ + (y * width_ + x) * kBlock));
   }
 
-  HUEGEN_FORCE_INLINE Block padded(int y, int x) const {
-    return unsigned(y) < unsigned(height_) && unsigned(x) < unsigned(width_) ? inside(y, x) : splat(0);
+  HUEGEN_FORCE_INLINE Block padded(ptrdiff_t y, ptrdiff_t x) const {
+    return size_t(y) < size_t(height_) && size_t(x) < size_t(width_) ? inside(y, x) : splat(0);
+  }
+
+  void expect(int y, int left, int right, Lookahead& lookahead) const {
+    if (y < height_) lookahead.add(data_ + (y * width_ + left) * kBlock, lesser<int>(right, width_) - left);
   }
 
  private:
-  Block style_;
+  Treatment treatment_;
   const float* data_;
-  int height_, width_;
+  ptrdiff_t height_, width_;
+};
+
+// Two blocks as one paired block. An odd last one is paired with itself, under weights of zero.
+template <class Treatment>
+class PairedInput {
+ public:
+  static constexpr bool kPaired = true;
+  static int depth(const Conv& op) { return ceil_div(op.in_blocks, 2); }
+
+  PairedInput(const Conv& op, int image, int index)
+      : low_(op, image, 2 * index), high_(op, image, lesser(2 * index + 1, op.in_blocks - 1)) {}
+
+  HUEGEN_FORCE_INLINE Block inside(ptrdiff_t y, ptrdiff_t x) const {
+    return pair(low_.inside(y, x), high_.inside(y, x));
+  }
+  HUEGEN_FORCE_INLINE Block padded(ptrdiff_t y, ptrdiff_t x) const {
+    return pair(low_.padded(y, x), high_.padded(y, x));
+  }
+
+  void expect(int y, int left, int right, Lookahead& lookahead) const {
+    low_.expect(y, left, right, lookahead), high_.expect(y, left, right, lookahead);
+  }
+
+ private:
+  ConvInput<Treatment> low_, high_;
 };
 
 // One block of output channels of one image, with all that follows the sum.
@@ -40,6 +86,7 @@ class ConvOutput {
       : demodulation_(load_or(op.demodulation, (size_t(image) * op.out_blocks + block) * kBlock, 1)),
         bias_(load_or(op.bias, block * kBlock, 0)),
         noise_weight_(load_or(op.noise_weight, block * kBlock, 0)),
+        residual_norm_(op.residual_norm, size_t(image) * op.out_blocks + block),
         width_(op.out_width),
         noise_size_(op.noise_size),
         slope_(op.slope) {
@@ -49,19 +96,26 @@ class ConvOutput {
     noise_ = op.noise ? op.noise + size_t(image) * op.noise_size * op.noise_size : nullptr;
   }
 
-  HUEGEN_FORCE_INLINE void write(int y, int x, Block sum) const {
-    const size_t offset = (size_t(y) * width_ + x) * kBlock;
+  HUEGEN_FORCE_INLINE void write(ptrdiff_t y, ptrdiff_t x, Block sum) const {
+    const ptrdiff_t offset = (y * width_ + x) * kBlock;
     Block value = multiply_add(sum, demodulation_, bias_);
-    if (noise_) value = multiply_add(noise_[size_t(x) * noise_size_ + y], noise_weight_, value);
+    if (noise_) value = multiply_add(noise_[x * noise_size_ + y], noise_weight_, value);
     value = leaky_relu(value, slope_);
-    store(y_ + offset, residual_ ? value + load(residual_ + offset) : value);
+    store(y_ + offset, residual_ ? value + residual_norm_(load(residual_ + offset)) : value);
+  }
+
+  void expect(int y, int left, int right, Lookahead& lookahead) const {
+    const ptrdiff_t offset = (y * width_ + left) * kBlock;
+    if (residual_) lookahead.add(residual_ + offset, right - left);
+    lookahead.add(y_ + offset, right - left);
   }
 
  private:
   Block demodulation_, bias_, noise_weight_;
+  Norm residual_norm_;
   float* y_;
   const float *residual_, *noise_;
-  int width_, noise_size_;
+  ptrdiff_t width_, noise_size_;
   float slope_;
 };
 
@@ -81,6 +135,32 @@ struct Positions {
     }
   }
 };
+
+// Whether a convolution's weights stay in the second-level cache, so that its maps are what to ask for early.
+inline bool is_shallow(const Conv& op) { return op.in_blocks * op.out_blocks <= 32; }
+
+// Notes the output of some positions, each `side` pixels square, and the input that the next ones add.
+template <class Input>
+void expect_maps(const Conv& op, const Positions& positions, int side, int first, int end,
+                 Lookahead& lookahead) {
+  for (int block = first; block < end; ++block) {
+    positions.for_each_run([&](int, int image, int y, int x, int length) {
+      const ConvOutput output(op, image, block);
+      for (int row = side * y; row < lesser(side * (y + 1), op.out_height); ++row)
+        output.expect(row, side * x, lesser(side * (x + length), op.out_width), lookahead);
+    });
+  }
+  Positions next = positions;
+  next.first += next.count, next.count = lesser(next.count, op.batch * next.height * next.width - next.first);
+  const int step = side * op.stride, below = op.stride == 1 ? op.size / 2 : 0;
+  for (int block = 0; block < Input::depth(op) && end == op.out_blocks; ++block) {
+    next.for_each_run([&](int, int image, int y, int x, int length) {
+      const Input input(op, image, block);
+      for (int row = 0; row < step; ++row)
+        input.expect(step * y + below + row, step * x, step * (x + length), lookahead);
+    });
+  }
+}
 
 // Calls task(positions, first_block, end_block) so as to cover the output once. Tasks take about
 // `tile` positions; when that leaves threads idle, they share out the output channels as well.

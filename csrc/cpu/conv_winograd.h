@@ -57,7 +57,8 @@ HUEGEN_FORCE_INLINE void restore_tile(const float* products, size_t stride, Writ
   }
 }
 
-inline void conv_winograd(const Conv& op, bool compact, int threads) {
+template <class Input>
+void conv_winograd(const Conv& op, bool compact, int threads) {
   constexpr int kGroup = 4;  // output blocks restored at a time
   const int height = op.height, width = op.width, tiles_y = ceil_div(height, 4), tiles_x = ceil_div(width, 4);
   const int tile = op.in_blocks * op.out_blocks > 64 ? 36 : 24;
@@ -72,9 +73,9 @@ inline void conv_winograd(const Conv& op, bool compact, int threads) {
 
     for (int block = 0; block < op.in_blocks; ++block) {
       tiles.for_each_run([&](int index, int image, int tile_y, int tile_x, int length) {
-        const ConvInput input(op, image, block);
+        const Input input(op, image, block);
         for (int i = 0; i < length; ++i) {
-          const int top = tile_y * 4 - 1, left = (tile_x + i) * 4 - 1;
+          const ptrdiff_t top = tile_y * 4 - 1, left = (tile_x + i) * 4 - 1;
           float* out = operands + block * stride + (index + i) * kBlock;
           if (top >= 0 && left >= 0 && top + 6 <= height && left + 6 <= width) {
             transform_patch([&](int y, int x) { return input.inside(top + y, left + x); }, out,
@@ -89,19 +90,22 @@ inline void conv_winograd(const Conv& op, bool compact, int threads) {
     for (int start = first; start < end; start += kGroup) {
       const int blocks = lesser(kGroup, end - start);
       const float* weights = static_cast<const float*>(op.weight) + start * w_stride;
+      Lookahead lookahead;
+      if (is_shallow(op) && !compact) expect_maps<Input>(op, tiles, 4, start, start + blocks, lookahead);
       if (compact) {
         multiply_compact({operands, operand_stride, stride}, weights, {products, product_stride, stride},
                          tiles.count, op.in_blocks, blocks);
       }
       for (int point = 0; point < 36 && !compact; ++point) {
         multiply({operands + point * operand_stride, stride, weights + size_t(point) * op.in_blocks * kSquare,
-                  w_stride, products + point * product_stride, stride, tiles.count, op.in_blocks, blocks});
+                  w_stride, products + point * product_stride, stride, tiles.count, op.in_blocks, blocks,
+                  false, &lookahead});
       }
       for (int block = 0; block < blocks; ++block) {
         tiles.for_each_run([&](int index, int image, int tile_y, int tile_x, int length) {
           const ConvOutput output(op, image, start + block);
           for (int i = 0; i < length; ++i) {
-            const int top = tile_y * 4, left = (tile_x + i) * 4;
+            const ptrdiff_t top = tile_y * 4, left = (tile_x + i) * 4;
             restore_tile(products + block * stride + (index + i) * kBlock, product_stride,
                          [&](int y, int x, Block sum) {
                            if (top + y < height && left + x < width) output.write(top + y, left + x, sum);

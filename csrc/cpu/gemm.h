@@ -1,7 +1,7 @@
 // The one matrix product under every convolution, dense layer and histogram.
 #pragma once
 
-#include "cpu/simd.h"
+#include "cpu/lookahead.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
 
@@ -19,22 +19,31 @@ struct Gemm {
   size_t c_stride;
   int rows, depth, blocks;
   bool accumulate = false;
+  Lookahead* lookahead = nullptr;
+};
+
+// For each k, a register tile asks for `lines` further cache lines of each of its n streams.
+struct Prefetch {
+  const float* start;
+  size_t stride;
+  int lines;
 };
 
 constexpr int kSquare = kBlock * kBlock;
 constexpr int kDepthChunk = 8;  // this much of w stays in the first-level cache while the rows pass
 
-// One register tile. For each k it also asks for `lines` cache lines of each n, starting at `ahead`.
-template <int kRows, int kBlocks>
-void multiply_tile(const Gemm& g, const float* ahead, int lines) {
+// One register tile.
+template <bool kPaired, int kRows, int kBlocks>
+void multiply_tile(const Gemm& g, const Prefetch& prefetch) {
   Block sums[kRows][kBlocks];
   HUEGEN_UNROLL
   for (int r = 0; r < kRows; ++r) {
     HUEGEN_UNROLL
     for (int n = 0; n < kBlocks; ++n) sums[r][n] = splat(0);
   }
-  const float *a = g.a, *w = g.w;
-  const size_t w_stride = g.w_stride;
+  const float *a = g.a, *w = g.w, *ahead = prefetch.start;
+  const size_t w_stride = g.w_stride, ahead_stride = prefetch.stride;
+  const int lines = prefetch.lines;
   for (int k = 0; k < g.depth; ++k, a += g.a_stride - kBlock) {
     for (int i = 0; i < kBlock; ++i, ++a, w += kBlock) {
       Block weights[kBlocks];
@@ -42,14 +51,19 @@ void multiply_tile(const Gemm& g, const float* ahead, int lines) {
       for (int n = 0; n < kBlocks; ++n) weights[n] = load(w + n * w_stride);
       if (i < lines) {
         HUEGEN_UNROLL
-        for (int n = 0; n < kBlocks; ++n) HUEGEN_PREFETCH(ahead + n * w_stride);
+        for (int n = 0; n < kBlocks; ++n) HUEGEN_PREFETCH(ahead + n * ahead_stride);
         ahead += kBlock;
       }
       HUEGEN_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Block value = splat(a[r * kBlock]);
         HUEGEN_UNROLL
-        for (int n = 0; n < kBlocks; ++n) sums[r][n] = multiply_add(value, weights[n], sums[r][n]);
+        for (int n = 0; n < kBlocks; ++n) {
+          if constexpr (kPaired)
+            sums[r][n] = multiply_add_pairs(value, weights[n], sums[r][n]);
+          else
+            sums[r][n] = multiply_add(value, weights[n], sums[r][n]);
+        }
       }
     }
   }
@@ -68,18 +82,20 @@ void multiply_tile(const Gemm& g, const float* ahead, int lines) {
 
 constexpr int most_rows(int blocks) { return kAccumulators / blocks < 12 ? kAccumulators / blocks : 12; }
 
-template <int kBlocks = kTileBlocks, int kRows = most_rows(kBlocks)>
-HUEGEN_FORCE_INLINE void dispatch_tile(const Gemm& tile, const float* ahead, int lines) {
+template <bool kPaired, int kBlocks = kTileBlocks, int kRows = most_rows(kBlocks)>
+HUEGEN_FORCE_INLINE void dispatch_tile(const Gemm& tile, const Prefetch& prefetch) {
   if constexpr (kBlocks > 1 && kRows == most_rows(kBlocks)) {
-    if (tile.blocks < kBlocks) return dispatch_tile<kBlocks - 1>(tile, ahead, lines);
+    if (tile.blocks < kBlocks) return dispatch_tile<kPaired, kBlocks - 1>(tile, prefetch);
   }
   if constexpr (kRows > 1) {
-    if (tile.rows < kRows) return dispatch_tile<kBlocks, kRows - 1>(tile, ahead, lines);
+    if (tile.rows < kRows) return dispatch_tile<kPaired, kBlocks, kRows - 1>(tile, prefetch);
   }
-  multiply_tile<kRows, kBlocks>(tile, ahead, lines);
+  multiply_tile<kPaired, kRows, kBlocks>(tile, prefetch);
 }
 
-inline void multiply(const Gemm& g) {
+// With kPaired, a and w are paired blocks, and the depth counts those.
+template <bool kPaired = false>
+void multiply(const Gemm& g) {
   Gemm tile = g;
   for (int n = 0; n < g.blocks; n += tile.blocks) {
     tile.blocks = ceil_div(g.blocks - n, ceil_div(g.blocks - n, kTileBlocks));
@@ -95,8 +111,14 @@ inline void multiply(const Gemm& g) {
         tile.a = g.a + k * g.a_stride + row * kBlock;
         tile.c = g.c + n * g.c_stride + row * kBlock;
         const int fetched = lesser(t * lines, kBlock);
-        dispatch_tile(tile, tile.w + tile.depth * (kSquare + fetched * kBlock),
-                      lesser(lines, kBlock - fetched));
+        Prefetch prefetch = {tile.w + tile.depth * (kSquare + fetched * kBlock), g.w_stride,
+                             lesser(lines, kBlock - fetched)};
+        if (g.lookahead && g.lookahead->is_used()) {
+          const int each = kBlock / tile.blocks;
+          const float* start = g.lookahead->take(each * tile.blocks * tile.depth);
+          prefetch = {start, size_t(each) * tile.depth * kBlock, start ? each : 0};
+        }
+        dispatch_tile<kPaired>(tile, prefetch);
       }
     }
   }

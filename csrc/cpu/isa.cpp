@@ -51,6 +51,14 @@ std::vector<std::string> supported_isas() {
   return names;
 }
 
+bool has_avx512_bf16() {
+#ifdef HUEGEN_BF16
+  return __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 Runner* runner_for(const std::string& isa) {
   for (const auto& [name, runner] : usable()) {
     if (name == isa) return runner;

@@ -1,8 +1,8 @@
 // Compiled once for each instruction set, into the namespace that HUEGEN_ISA names.
-#include "cpu/histograms.h"
 #include "cpu/conv_direct.h"
 #include "cpu/conv_enlarging.h"
 #include "cpu/conv_winograd.h"
+#include "cpu/histograms.h"
 #include "cpu/look_loss.h"
 #include "cpu/looks.h"
 #include "cpu/maps.h"
@@ -11,18 +11,22 @@
 
 namespace huegen::cpu::HUEGEN_ISA {
 
-enum ConvAlgorithm { kDirect, kWinograd, kEnlarging, kCompactWinograd };  // as in huegen/native/cpu.py
+// As in huegen/native/cpu.py.
+enum ConvAlgorithm { kDirect, kWinograd, kEnlarging, kCompactWinograd, kPairedDirect, kPairedEnlarging };
+
+template <class Treatment>
+void convolve(const Conv& op, int threads) {
+  if constexpr (kHasPairs) {
+    if (op.algorithm == kPairedDirect) return conv_direct<PairedInput<Treatment>>(op, threads);
+    if (op.algorithm == kPairedEnlarging) return conv_enlarging<PairedInput<Treatment>>(op, threads);
+  }
+  if (op.algorithm == kDirect) return conv_direct<ConvInput<Treatment>>(op, threads);
+  if (op.algorithm == kEnlarging) return conv_enlarging<ConvInput<Treatment>>(op, threads);
+  conv_winograd<ConvInput<Treatment>>(op, op.algorithm == kCompactWinograd, threads);
+}
 
 inline void run(const Conv& op, int threads) {
-  switch (op.algorithm) {
-    case kWinograd:
-    case kCompactWinograd:
-      return conv_winograd(op, op.algorithm == kCompactWinograd, threads);
-    case kEnlarging:
-      return conv_enlarging(op, threads);
-    default:
-      return conv_direct(op, threads);
-  }
+  (op.x_norm ? convolve<Normalising> : convolve<Styling>)(op, threads);
 }
 
 void run(const Operator& any, int threads) {

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "cpu/gemm.h"
+#include "cpu/norm.h"
 #include "cpu/threads.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
@@ -85,8 +86,9 @@ inline void run(const InstanceNorm& op, int threads) {
                    store(out, sum);
                    store(out + kBlock, squares);
                  });
+  const int pieces = op.deferred ? 1 : op.slices;
   for_each_piece(
-      op.batch, op.blocks, op.pixels, op.slices, threads, [&](int image, int block, int first, int end, int) {
+      op.batch, op.blocks, op.pixels, pieces, threads, [&](int image, int block, int first, int end, int) {
         const size_t plane = plane_of(image, block);
         const float* x = input_of(plane);
         Block sum = splat(0), squares = splat(0);
@@ -95,19 +97,19 @@ inline void run(const InstanceNorm& op, int threads) {
           squares = squares + load(op.workspace + ((plane * op.slices + slice) * 2 + 1) * kBlock);
         }
         const Block shift = (1.f / op.pixels) * sum, mean = shift + load(x + pivot_offset);
-        float factors[kBlock];
-        store(factors, (1.f / op.pixels) * squares - shift * shift);
+        float own[3 * kBlock], *numbers = op.deferred ? static_cast<float*>(op.y) + plane * 3 * kBlock : own;
+        store(numbers, (1.f / op.pixels) * squares - shift * shift);
         for (int c = 0; c < kBlock; ++c)
-          factors[c] = op.scale[block * kBlock + c] / sqrtf(greater(factors[c], 0.f) + op.epsilon);
-        const Block factor = load(factors), bias = load(op.bias + block * kBlock);
-        const float slope = op.slope;
+          numbers[c] = op.scale[block * kBlock + c] / sqrtf(greater(numbers[c], 0.f) + op.epsilon);
+        store(numbers + kBlock, load(op.bias + block * kBlock) - mean * load(numbers));
+        store(numbers + 2 * kBlock, splat(op.slope));
+        if (op.deferred) return;
+        const Norm norm(numbers, 0);
         const float* residual =
             op.residual ? static_cast<const float*>(op.residual) + plane * op.pixels * kBlock : nullptr;
         float* y = static_cast<float*>(op.y) + plane * op.pixels * kBlock;
-        for (size_t at = size_t(first) * kBlock; at < size_t(end) * kBlock; at += kBlock) {
-          store(y + at, leaky_relu(multiply_add(load(x + at) - mean, factor, bias), slope) +
-                            load_or(residual, at, 0));
-        }
+        for (size_t at = size_t(first) * kBlock; at < size_t(end) * kBlock; at += kBlock)
+          store(y + at, norm(load(x + at)) + load_or(residual, at, 0));
       });
 }
 
@@ -115,8 +117,8 @@ inline void run(const ToRgb& op, int threads) {
   const int pixels = op.height * op.width, pieces = lesser(op.height, ceil_div(pixels, 2048));
   for_each_piece(op.batch, 1, op.height, pieces, threads, [&](int image, int, int first, int end, int) {
     const int inputs = op.blocks * kBlock;
-    float* weights = scratch(size_t(inputs + op.width) * kBlock);
-    float* sums = weights + inputs * kBlock;
+    float* weights = scratch(size_t(inputs + op.width) * kBlock + op.width + 2);
+    float *sums = weights + inputs * kBlock, *blended = sums + op.width * kBlock + 1;
     for (int i = 0; i < inputs; ++i) {
       store(weights + i * kBlock, splat(0));
       for (int c = 0; c < 4; ++c)
@@ -132,8 +134,15 @@ inline void run(const ToRgb& op, int threads) {
         for (int i = 0; i < op.width; ++i) out[i] = sums[i * kBlock + c];
         if (!op.previous) continue;
         const float* previous = op.previous + plane * (pixels / 4);
-        for (int i = 0; i < op.width; ++i)
-          out[i] += enlarged_sample(previous, op.height / 2, op.width / 2, y, i);
+        const int half = op.width / 2;
+        const float *near_row = previous + y / 2 * half,
+                    *far_row = previous + far_neighbour(y, op.height / 2) * half;
+        for (int i = 0; i < half; ++i) blended[i] = 0.75f * near_row[i] + 0.25f * far_row[i];
+        blended[-1] = blended[0], blended[half] = blended[half - 1];
+        for (int i = 0; i < half; ++i) {
+          out[2 * i] += 0.75f * blended[i] + 0.25f * blended[i - 1];
+          out[2 * i + 1] += 0.75f * blended[i] + 0.25f * blended[i + 1];
+        }
       }
     }
   });

@@ -123,15 +123,33 @@ HUEGEN_FORCE_INLINE Block multiply_add(Block a, Block b, Block c) {
 HUEGEN_FORCE_INLINE Block multiply_add(float a, Block b, Block c) { return multiply_add(splat(a), b, c); }
 
 // For slopes in [0, 1]. A slope of 1 is no activation.
-HUEGEN_FORCE_INLINE Block leaky_relu(Block x, float slope) {
-  HUEGEN_EACH_VEC(larger(x.v[i], mul(x.v[i], splat_vec(slope))));
+HUEGEN_FORCE_INLINE Block leaky_relu(Block x, Block slope) {
+  HUEGEN_EACH_VEC(larger(x.v[i], mul(x.v[i], slope.v[i])));
 }
+HUEGEN_FORCE_INLINE Block leaky_relu(Block x, float slope) { return leaky_relu(x, splat(slope)); }
 #undef HUEGEN_EACH_VEC
 
 HUEGEN_FORCE_INLINE void store(float* p, Block block) {
   HUEGEN_UNROLL
   for (int i = 0; i < kVecs; ++i) store_vec(p + i * kLanes, block.v[i]);
 }
+
+// A *paired* block holds two blocks in bf16, lane by lane. Its lanes are only moved, never read as floats.
+#ifdef __AVX512BF16__
+constexpr bool kHasPairs = true;
+HUEGEN_FORCE_INLINE Block pair(Block low, Block high) {
+  const auto rounded = [](Block b) { return _mm512_add_epi32(__m512i(b.v[0]), _mm512_set1_epi32(0x8000)); };
+  return {{Vec(_mm512_mask_blend_epi16(0xaaaaaaaa, _mm512_maskz_srli_epi32(0xffff, rounded(low), 16),
+                                       rounded(high)))}};
+}
+HUEGEN_FORCE_INLINE Block multiply_add_pairs(Block a, Block b, Block c) {
+  return {{_mm512_dpbf16_ps(c.v[0], __m512bh(a.v[0]), __m512bh(b.v[0]))}};
+}
+#else
+constexpr bool kHasPairs = false;
+Block pair(Block low, Block high);
+Block multiply_add_pairs(Block a, Block b, Block c);
+#endif
 
 HUEGEN_FORCE_INLINE Block load_or(const float* p, size_t offset, float absent) {
   return p ? load(p + offset) : splat(absent);

@@ -128,8 +128,11 @@ float* scratch(size_t count) {
   };
   thread_local std::unique_ptr<Line[]> lines;
   thread_local size_t capacity = 0;
+#ifdef __SANITIZE_ADDRESS__
+  capacity = 0;  // so that the sanitizer sees each request's own end
+#endif
   if (count > capacity) {
-    lines.reset(new Line[count / 16 + 1]);
+    lines.reset(new Line[(count + 15) / 16]);
     capacity = count;
   }
   return reinterpret_cast<float*>(lines.get());

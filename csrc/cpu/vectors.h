@@ -16,7 +16,7 @@ inline float peak_of(const float* x, int count) {
 
 inline void dense_blocks(const Dense& op, int first, int blocks) {
   const int depth = ceil_div(op.inputs, kBlock);
-  const size_t stride = size_t(op.batch) * kBlock, w_stride = size_t(depth) * kSquare;
+  const size_t stride = size_t(op.batch) * kBlock;
   float* staged = scratch((depth + blocks) * stride);
   float* sums = staged + depth * stride;
   for (int b = 0; b < op.batch; ++b) {
@@ -29,7 +29,17 @@ inline void dense_blocks(const Dense& op, int first, int blocks) {
       if (op.scaled) store(out, load(out) * load(out));
     }
   }
-  multiply({staged, stride, op.weight + first * w_stride, w_stride, sums, stride, op.batch, depth, blocks});
+  const int steps = op.paired ? ceil_div(depth, 2) : depth;
+  if constexpr (kHasPairs) {
+    for (int k = 0; op.paired && k < steps; ++k) {
+      const float *low = staged + 2 * k * stride, *high = staged + lesser(2 * k + 1, depth - 1) * stride;
+      for (size_t at = 0; at < stride; at += kBlock)
+        store(staged + k * stride + at, pair(load(low + at), load(high + at)));
+    }
+  }
+  const size_t w_stride = size_t(steps) * kSquare;
+  (op.paired ? multiply<kHasPairs> : multiply<false>)({staged, stride, op.weight + first * w_stride, w_stride,
+                                                       sums, stride, op.batch, steps, blocks});
   for (int b = 0; b < op.batch; ++b) {
     const float* x = op.x + size_t(b) * op.x_stride;
     const float peak = op.scaled ? peak_of(x, op.inputs) : 1;

@@ -137,6 +137,14 @@ __global__ void __launch_bounds__(kThreads) instance_norm(const InstanceNorm op)
   }
 }
 
+__device__ float enlarged_sample(const float* plane, int height, int width, int y, int x) {
+  const float* near_row = plane + size_t(y / 2) * width;
+  const float* far_row = plane + size_t(far_neighbour(y, height)) * width;
+  const int near_x = x / 2, far_x = far_neighbour(x, width);
+  return 0.5625f * near_row[near_x] + 0.1875f * (near_row[far_x] + far_row[near_x]) +
+         0.0625f * far_row[far_x];
+}
+
 // `sharers` threads split each pixel's channels: one on a large map, many on a small, deep one.
 // Grid: (pixels * sharers / threads, batch).
 template <class T>

@@ -1,7 +1,5 @@
 """What `--engine` adds to a model: its fp16 graph and its TensorRT engine, each verified. Needs no torch."""
 
-import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +15,10 @@ from huegen.metadata import DERIVED_KEY
 from huegen.model import Model
 from huegen.modelfile import ModelFile
 from huegen.probe import Agreement, Case, check_probe, probe_inputs
+from huegen.timing import call_milliseconds
 from huegen_export.half_evaluator import evaluate
 
-TIMED_CALLS = 30
+TIMED_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -59,13 +58,9 @@ def write_engine(file: ModelFile, precision: str, device: str, cases: Sequence[C
             f"{file.path}: its {precision} engine differs from PyTorch ({worst}). Use the native back end."
         )
 
-    seconds = []
-    for _ in range(TIMED_CALLS):
-        start = time.perf_counter()
-        model.run(probe)
-        seconds.append(time.perf_counter() - start)
+    milliseconds = call_milliseconds(model, 1, TIMED_SECONDS)
     assert isinstance(model.executor, TensorRTBackend)
     path = file.path.with_suffix(f".{precision}.engine")
     with atomic_path(path) as draft:
         draft.write_bytes(bytes(model.executor.engine(metadata.span()).serialize()))
-    return Engine(path, model.executor.gpu.name, worst, 1000 * statistics.median(seconds))
+    return Engine(path, model.executor.gpu.name, worst, milliseconds)

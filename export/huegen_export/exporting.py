@@ -103,7 +103,7 @@ def _verify(path: Path, cases: list[Case], metadata: Metadata) -> list[Check]:
     """On our kernels where they cover the graph, and on ONNX Runtime where it is installed or needed."""
 
     def on(backend: str) -> list[Check]:
-        model = huegen.load(path, device="cpu", backend=backend)
+        model = huegen.load(path, device="cpu", backend=backend, precision="fp32")
         return [
             Check(
                 backend,

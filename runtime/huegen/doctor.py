@@ -15,7 +15,7 @@ from huegen.errors import HuegenError, MissingExtraError
 from huegen.gpu.bindings import BindingsRuntime
 from huegen.gpu.device import Runtime
 from huegen.model import Model
-from huegen.native.cpu import chosen_isa, supported_isas, thread_count
+from huegen.native.cpu import chosen_isa, has_bf16, supported_isas, thread_count
 from huegen.selftest import self_test_model
 
 # Packages of one group install the same files over each other.
@@ -110,6 +110,8 @@ def _self_tests(gpus: list[str]) -> Iterator[Finding]:
             if backend == "native" and device != "cpu" and _native.cuda is None:
                 continue
             try:
+                if (backend, device) == ("native", "cpu") and has_bf16():
+                    precisions.append("bf16")
                 for precision in precisions:
                     Model(file, device, backend, precision, None)
                 yield Finding("ok", subject, f"self-test passed in {' and '.join(precisions)}")

@@ -18,7 +18,7 @@ SUGGESTED = 9
 @cache
 def _bundled(threads: int | None) -> Model:
     """On the CPU, where it is done before a GPU would have started."""
-    return load(BUNDLED_MODEL, "cpu", "native", threads=threads)
+    return load(BUNDLED_MODEL, "cpu", "native", "fp32", threads)
 
 
 def recolor(

@@ -19,14 +19,14 @@ def bin_samples(samples: Tensor, config: HistogramConfig) -> Tensor:
     """[B, planes, bins, bins], not normalised."""
     if (
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()  # type: ignore[attr-defined]
+        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         or torch._C._are_functorch_transforms_active()
         or type(samples) is not Tensor  # a fake or distributed one has no memory of its own
         or (samples.device.type, samples.dtype) != ("cpu", torch.float32)
         or _kernels() is None
     ):
         return bin_in_pytorch(samples, config)
-    planes: Tensor = _NativeBinning.apply(samples, config)
+    planes: Tensor = _NativeBinning.apply(samples, config)  # type: ignore[no-untyped-call]
     return planes
 
 

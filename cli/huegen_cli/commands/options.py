@@ -20,5 +20,5 @@ OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace outputs th
 SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]
 DeviceOption = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 BackendOption = Annotated[str, Option(help="auto, native, tensorrt or onnxruntime.")]
-PrecisionOption = Annotated[str, Option(help="auto, fp32 or fp16.")]
+PrecisionOption = Annotated[str, Option(help="auto, fp32, fp16 (GPU) or bf16 (CPU).")]
 ThreadsOption = Annotated[int | None, Option(help="By default, the CPUs that this process may use.")]

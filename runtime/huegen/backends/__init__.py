@@ -11,7 +11,7 @@ from huegen.backends.base import Backend, CannotServeError, Options
 from huegen.errors import BackendError, require, require_choice
 from huegen.gpu.device import cuda_index
 from huegen.modelfile import ModelFile
-from huegen.native.cpu import thread_count
+from huegen.native.cpu import has_bf16, thread_count
 from huegen.probe import AUTO_PSNR, Agreement, check_probe, probe_inputs
 
 # In the order that `auto` tries them, each with its class and whether it runs on the CPU too.
@@ -20,7 +20,7 @@ BACKENDS = {
     "tensorrt": ("TensorRTBackend", False),
     "onnxruntime": ("OnnxRuntimeBackend", True),
 }
-PRECISIONS = ("fp32", "fp16")
+PRECISIONS = ("fp32", "fp16", "bf16")
 
 
 class WrongResultError(BackendError):
@@ -38,10 +38,15 @@ def open_backend(
         (name, cuda)
         for cuda in ([0, None] if device == "auto" else [cuda_index(device)])
         for name, (_, on_cpu) in BACKENDS.items()
-        if backend in ("auto", name) and (cuda is not None or (on_cpu and precision != "fp16"))
+        if backend in ("auto", name)
+        and (cuda is not None or on_cpu)
+        and precision in ("auto", "fp32", _reduced_precision(name, cuda))
     ]
     require(
-        bool(candidates), f"{'fp16' if precision == 'fp16' else backend} needs a GPU. Use the device cuda."
+        bool(candidates),
+        "bf16 is for the native back end on the CPU. On a GPU, use fp16."
+        if precision == "bf16"
+        else f"{'fp16' if precision == 'fp16' else backend} needs a GPU. Use the device cuda.",
     )
     if device == "auto" and candidates[-1][1] is None and not _has_driver():
         candidates = [(name, cuda) for name, cuda in candidates if cuda is None]
@@ -59,6 +64,10 @@ def open_backend(
     raise CannotServeError("\n".join([f"{file.path}: no back end can serve it.", *refusals]))
 
 
+def _reduced_precision(backend: str, cuda: int | None) -> str | None:
+    return "fp16" if cuda is not None else "bf16" if backend == "native" else None
+
+
 def _has_driver() -> bool:
     """Asked first, so that a machine without a GPU imports no GPU library."""
     if _native.cuda is not None:
@@ -74,11 +83,12 @@ def _open_proven(
     file: ModelFile, name: str, cuda: int | None, precision: str, threads: int | None
 ) -> tuple[Backend, str]:
     kind = getattr(import_module(f"huegen.backends.{name}"), BACKENDS[name][0])
-    if precision == "auto" and cuda is not None:
-        backend = kind(file, Options(cuda, "fp16", threads))
+    reduced = _reduced_precision(name, cuda)
+    if precision == "auto" and reduced and (cuda is not None or has_bf16()):
+        backend = kind(file, Options(cuda, reduced, threads))
         if _probe(backend, file).psnr >= AUTO_PSNR:
-            return backend, "fp16"
-        del backend  # frees the GPU's memory for the next
+            return backend, reduced
+        del backend  # frees its memory for the next
     precision = "fp32" if precision == "auto" else precision
     backend = kind(file, Options(cuda, precision, threads))
     require_agreement(str(file.path), backend, precision, _probe(backend, file))

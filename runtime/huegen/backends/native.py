@@ -9,6 +9,7 @@ from huegen.metadata import Stage
 from huegen.modelfile import ModelFile
 from huegen.native.cpu import Cpu
 from huegen.native.cuda import Cuda
+from huegen.native.deferring import defer_norms
 from huegen.native.kernels import prepare
 from huegen.native.lowering import lower
 from huegen.native.operators import UnsupportedError
@@ -20,14 +21,17 @@ class NativeBackend:
 
     def __init__(self, file: ModelFile, options: Options) -> None:
         self.gpu = None if options.cuda is None else Gpu(native_runtime(), options.cuda)
-        self._processor = Cuda(self.gpu, options.precision) if self.gpu else Cpu(options.threads)
+        self._processor = (
+            Cuda(self.gpu, options.precision) if self.gpu else Cpu(options.threads, options.precision)
+        )
         self._path = file.path
         try:
             lowered = lower(file.graph, file.metadata.shapes)
         except UnsupportedError as error:
             raise self._refusal(error) from error
+        operators = lowered.operators if self.gpu else defer_norms(lowered.operators)
         # Only kernels are kept, so the file's own copy of the weights can go.
-        self._kernels = [prepare(operator, self._processor) for operator in lowered.operators]
+        self._kernels = [prepare(operator, self._processor) for operator in operators]
         self._loads = {name: prepare(load, self._processor) for name, load in lowered.loads.items()}
         self._boundaries = lowered.boundaries
         self._plans: dict[tuple[str, int], Plan] = {}

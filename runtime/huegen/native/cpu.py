@@ -9,18 +9,21 @@ import numpy as np
 
 from huegen import _native
 from huegen.arrays import Array, Floats
-from huegen.errors import require, require_choice
+from huegen.errors import BackendError, require, require_choice
 from huegen.native.kernels import Fields
 from huegen.native.operators import BLOCK
 from huegen.native.plan import Plan
 
-DIRECT, WINOGRAD, ENLARGING, COMPACT_WINOGRAD = range(4)  # as in csrc/cpu/kernels.cpp
+# As in csrc/cpu/kernels.cpp.
+DIRECT, WINOGRAD, ENLARGING, COMPACT_WINOGRAD, PAIRED_DIRECT, PAIRED_ENLARGING = range(6)
+PAIRED_DENSE_WEIGHTS = 1 << 20  # smaller layers take no time, and keep their accuracy
 # On smaller maps, reading four times the weights costs more than the multiplications saved.
 WINOGRAD_PIXELS = 16 * 16
 _WINOGRAD_G = (
     np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], np.float64) / 24
 )
 _WINOGRAD_FILTER = np.kron(_WINOGRAD_G, _WINOGRAD_G).astype(np.float32)  # [36, 9]
+_HALF_OF_BF16 = np.uint32(0x8000)
 _CACHE_LINE = 64
 MAX_THREADS = 1024
 
@@ -31,6 +34,10 @@ def chosen_isa() -> str:
     isa = os.environ.get("HUEGEN_ISA") or supported_isas()[0]
     require_choice("on this processor, HUEGEN_ISA", isa, supported_isas())
     return isa
+
+
+def has_bf16() -> bool:
+    return chosen_isa() == "avx512" and _native.has_avx512_bf16()
 
 
 def thread_count(threads: int | None) -> int:
@@ -53,11 +60,24 @@ def aligned_copy(array: Array) -> Array:
     return copy
 
 
+def _paired(weight: Floats) -> Array:
+    """[outputs, inputs, ...] in bf16, each word holding one input of an even block and of the next."""
+    blocks = weight.view(np.uint32).reshape(len(weight), -1, BLOCK, *weight.shape[2:])
+    words = blocks[:, ::2] + _HALF_OF_BF16
+    words >>= 16
+    odd = blocks[:, 1::2] + _HALF_OF_BF16
+    odd &= 0xFFFF0000
+    words[:, : odd.shape[1]] |= odd
+    return words.reshape(len(weight), -1, *weight.shape[2:])
+
+
 class Cpu:
     map_itemsize = 4
 
-    def __init__(self, threads: int | None = None) -> None:
-        self.isa, self.threads = chosen_isa(), thread_count(threads)
+    def __init__(self, threads: int | None = None, precision: str = "fp32") -> None:
+        self.isa, self.threads, self._bf16 = chosen_isa(), thread_count(threads), precision == "bf16"
+        if self._bf16 and not has_bf16():
+            raise BackendError("bf16 needs a processor with AVX-512 BF16. Use the precision fp32.")
         self._kept: list[Array] = []
         self._arena = _aligned(0)
         self._lock = threading.Lock()
@@ -66,14 +86,17 @@ class Cpu:
         self._kept.append(aligned_copy(array))
         return int(self._kept[-1].ctypes.data)
 
-    def pack_dense(self, weight: Floats) -> Array:
-        return weight.reshape(-1, BLOCK, weight.shape[1]).transpose(0, 2, 1)
+    def pack_dense(self, weight: Floats, is_demodulation: bool) -> Array:
+        is_paired = self._bf16 and not is_demodulation and weight.size >= PAIRED_DENSE_WEIGHTS
+        packed = _paired(weight) if is_paired else weight
+        return packed.reshape(-1, BLOCK, packed.shape[1]).transpose(0, 2, 1)
 
     def pack_conv(self, weight: Floats, conv: Fields) -> Array:
         algorithm, _ = self.schedule_conv(conv, 1)
-        outputs, inputs, size = conv["out_blocks"], conv["in_blocks"], conv["size"]
-        blocked = weight.reshape(outputs, BLOCK, inputs, BLOCK, size, size)
-        if algorithm == ENLARGING:
+        outputs, size = conv["out_blocks"], conv["size"]
+        packed = _paired(weight) if algorithm in (PAIRED_DIRECT, PAIRED_ENLARGING) else weight
+        blocked = packed.reshape(outputs, BLOCK, -1, BLOCK, size, size)
+        if conv["upsample"]:
             return blocked.transpose(5, 0, 4, 2, 3, 1)
         if algorithm != WINOGRAD:
             return blocked.transpose(0, 2, 4, 5, 3, 1)
@@ -82,11 +105,11 @@ class Cpu:
     def schedule_conv(self, conv: Fields, batch: int) -> tuple[int, int]:
         """The same at every batch size, so one packed copy serves all, and results do not depend on it."""
         if conv["upsample"]:
-            return ENLARGING, 1
-        is_large = conv["height"] * conv["width"] >= WINOGRAD_PIXELS
-        if (conv["size"], conv["stride"]) != (3, 1):
-            return DIRECT, 1
-        return WINOGRAD if is_large else COMPACT_WINOGRAD, 1
+            return PAIRED_ENLARGING if self._bf16 else ENLARGING, 1
+        suits_winograd = (conv["size"], conv["stride"]) == (3, 1)
+        if suits_winograd and conv["height"] * conv["width"] >= WINOGRAD_PIXELS:
+            return WINOGRAD, 1  # also for bf16, which saves only half and would not survive the transforms
+        return PAIRED_DIRECT if self._bf16 else COMPACT_WINOGRAD if suits_winograd else DIRECT, 1
 
     def norm_slices(self, planes: int, pixels: int) -> int:
         return -(-pixels // 2048)

@@ -53,7 +53,7 @@ class Cuda:
         self._kept.append(DeviceArray.upload(self.gpu, array))
         return self._kept[-1].address
 
-    def pack_dense(self, weight: Floats) -> Array:
+    def pack_dense(self, weight: Floats, is_demodulation: bool) -> Array:
         return weight.reshape(-1, 4, weight.shape[1]).transpose(0, 2, 1)
 
     def pack_conv(self, weight: Floats, conv: Fields) -> Array:

@@ -20,7 +20,8 @@ class Processor(Protocol):
     def keep(self, array: Array) -> int:
         """The address of a copy that lives as long as the processor."""
 
-    def pack_dense(self, weight: Floats) -> Array: ...
+    def pack_dense(self, weight: Floats, is_demodulation: bool) -> Array:
+        """In float32, or in uint32 pairs of bf16."""
 
     def pack_conv(self, weight: Floats, conv: Fields) -> Array: ...
 
@@ -65,8 +66,9 @@ def prepare(op: ops.Operator, processor: Processor) -> Kernel:
     fields: Fields = dict(vars(op))
     match op:
         case ops.Dense():
-            weight = processor.keep(processor.pack_dense(padded(op.weight, 0, 1)))
-            fields |= {"weight": weight, "bias": per_channel(op.bias), "out_blocks": op.y.blocks}
+            weight = processor.pack_dense(padded(op.weight, 0, 1), op.scaled is not None)
+            fields |= {"weight": processor.keep(weight), "paired": weight.dtype == np.uint32}
+            fields |= {"bias": per_channel(op.bias), "out_blocks": op.y.blocks}
             fields |= {"inputs": op.x.width, "x_stride": op.x.tensor.elements}
         case ops.Repeat():
             fields |= {"width": op.x.width, "x_stride": op.x.tensor.elements, "copies": op.y.shape[0]}

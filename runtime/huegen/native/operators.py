@@ -111,6 +111,8 @@ class Conv:
     noise_weight: Floats | None = None
     slope: float = 1.0
     residual: Tensor | None = None
+    x_norm: Tensor | None = None  # from a deferred InstanceNorm
+    residual_norm: Tensor | None = None
     y: Tensor = field(init=False)
 
     def __post_init__(self) -> None:
@@ -141,6 +143,7 @@ class InstanceNorm:
     epsilon: float
     slope: float = 1.0
     residual: Tensor | None = None
+    deferred: bool = False  # y is only the numbers that a convolution needs to apply it
     y: Tensor = field(init=False)
 
     def __post_init__(self) -> None:
