@@ -179,12 +179,13 @@ struct Binning {
 // A smooth LUT from few numbers. Each channel of each node moves by basis[node] . coefficients[channel]
 // along a logistic curve from `low` to `high`, and is then clipped to [0, 1]. CPU only.
 struct SmoothLut {
-  const float* basis;         // [size^3, terms]; terms is a multiple of 16
+  const float* basis;         // [nodes, terms]; terms is a multiple of 64
   const float* coefficients;  // [3, terms]
-  float* y;                   // [size^3, 4]
-  int size, terms;
+  float* y;                   // [nodes, 4]
+  int terms;
   float low, high;
 };
+constexpr int kSmoothSize = 17, kSmoothNodes = kSmoothSize * kSmoothSize * kSmoothSize;
 
 // How well a smooth LUT gives pixels a target's RGB-uv histogram while keeping their detail, and the
 // gradient of that. docs/look-model.md gives the terms. CPU only.

@@ -113,7 +113,7 @@ class Program {
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
   HUEGEN_FIELDS(Binning, op.samples, op.gradient, op.y, op.workspace, op.kernel, op.batch, op.count,
                 op.planes, op.bins, op.slices, op.low, op.high, op.width)
-  HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.size, op.terms, op.low, op.high)
+  HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.terms, op.low, op.high)
   HUEGEN_FIELDS(LookLoss, op.lut, op.pixels, op.skin, op.spread, op.target, op.costs, op.y, op.pairs,
                 op.stray, op.bins_per_unit, op.detail, op.shift, op.grain, op.luma, op.hold, op.pallor,
                 op.bend, op.free_gain)

@@ -1,40 +1,11 @@
-// Smooth LUTs, and the loss that they are fitted by.
+// The loss that a smooth LUT is fitted by.
 #pragma once
 
 #include "cpu/histogram_gradient.h"
 #include "cpu/looks.h"
+#include "cpu/smooth_lut.h"
 
 namespace huegen::cpu::HUEGEN_ISA {
-
-// Writes a node's colour, and the slope of each channel by its own movement.
-inline void place_node(const SmoothLut& op, int node, float* slopes) {
-  const float *basis = op.basis + size_t(node) * op.terms, *coefficients = op.coefficients;
-  const int terms = op.terms;
-  float red = 0, green = 0, blue = 0;
-  HUEGEN_VECTORISE_SUMS(red, green, blue)
-  for (int i = 0; i < terms; ++i) {
-    red += basis[i] * coefficients[i], green += basis[i] * coefficients[terms + i];
-    blue += basis[i] * coefficients[2 * terms + i];
-  }
-  const float moves[3] = {red, green, blue};
-  for (int c = 0, rest = node; c < 3; ++c, rest /= op.size) {
-    const float start = float(rest % op.size) / (op.size - 1);
-    const float above = (start - op.low) * expf(clamp(moves[c], -30.f, 30.f)), below = op.high - start;
-    const float value = op.low + (op.high - op.low) * above / (above + below);
-    op.y[4 * node + c] = clamp(value, 0.f, 1.f);
-    slopes[c] =
-        value < -1e-6f || value > 1 + 1e-6f ? 0 : (value - op.low) * (op.high - value) / (op.high - op.low);
-  }
-  op.y[4 * node + 3] = slopes[3] = 0;
-}
-
-inline void run(const SmoothLut& op, int threads) {
-  const int layer = op.size * op.size;
-  parallel_for(op.size, threads, [&](int blue) {
-    float slopes[4];
-    for (int node = blue * layer; node < (blue + 1) * layer; ++node) place_node(op, node, slopes);
-  });
-}
 
 // How far each pixel has moved, as the luminance factor of SSIM measures it and in luma, and how far
 // skin's green has gained on its red. Sets the gradient.
@@ -98,59 +69,74 @@ inline float detail_loss(const LookLoss& op, const float* __restrict after, floa
   return loss;
 }
 
-// Calls visit(offset) for each axis along which a node has two neighbours.
+// Calls visit(step) for each axis along which a node has two neighbours.
 template <class Visit>
-HUEGEN_FORCE_INLINE void each_inner_axis(int node, int size, Visit visit) {
-  for (int axis = 0, step = 1; axis < 3; ++axis, step *= size, node /= size) {
-    if (node % size > 0 && node % size < size - 1) visit(step);
+HUEGEN_FORCE_INLINE void each_inner_axis(unsigned node, Visit visit) {
+  HUEGEN_UNROLL
+  for (int axis = 0; axis < 3; ++axis) {
+    if (node / kSmoothSteps[axis] % kSmoothSize - 1 < kSmoothSize - 2) visit(kSmoothSteps[axis]);
   }
 }
 
-// The LUT's curvature at a node. It counts however few pixels lie there, since the rare colours at edges
-// and in glows are where a bend shows as a rainbow. Adds to the gradient.
-inline float bend_loss(const LookLoss& op, int node, float* by_node) {
+// The LUT's curvature at some nodes. It counts however few pixels lie there, since the rare colours at edges
+// and in glows are where a bend shows. Adds to the gradient.
+inline float bend_loss(const LookLoss& op, const int* nodes, int count, float* by_node) {
+  const float weight = op.bend, *table = op.lut.y;
   float loss = 0;
-  each_inner_axis(node, op.lut.size, [&](int step) {
-    const float* at = op.lut.y + 4 * node;
-    alignas(16) float bend[4];
-    store_quad(bend, add_scaled(add_scaled(load_quad(at - 4 * step), load_quad(at), -2),
-                                load_quad(at + 4 * step), 1));
-    loss += bend[0] * bend[0] + bend[1] * bend[1] + bend[2] * bend[2];
-    for (int side = -1; side <= 1; ++side) {
-      float* sum = by_node + 4 * (node + side * step);
-      store_quad(sum, add_scaled(load_quad(sum), load_quad(bend), (side ? 2 : -4) * op.bend));
-    }
-  });
-  return op.bend * loss;
+  for (int j = 0; j < count; ++j) {
+    each_inner_axis(nodes[j], [&](int step) {
+      const float* at = table + 4 * nodes[j];
+      const Quad bend =
+          add_scaled(add_scaled(load_quad(at - 4 * step), load_quad(at), -2), load_quad(at + 4 * step), 1);
+      alignas(16) float parts[4];
+      store_quad(parts, bend);
+      loss += parts[0] * parts[0] + parts[1] * parts[1] + parts[2] * parts[2];
+      HUEGEN_UNROLL
+      for (int side = -1; side <= 1; ++side) {
+        float* sum = by_node + 4 * (nodes[j] + side * step);
+        store_quad(sum, add_scaled(load_quad(sum), bend, (side ? 2 : -4) * weight));
+      }
+    });
+  }
+  return weight * loss;
 }
 
-// On one thread: it takes a fraction of a millisecond, and only the nodes that the pixels touch.
+// The nodes that some pixels touch, then the neighbours that their curvature needs.
+struct UsedNodes {
+  int nodes[kSmoothNodes + 1], touched = 0, count;
+
+  UsedNodes(const Run* runs, int run_count) {
+    bool used[kSmoothNodes] = {};
+    for (int r = 0; r < run_count; ++r) {
+      for (const auto& corner : runs[r].offsets) {
+        for (unsigned offset : corner) used[offset / 4] = true;
+      }
+    }
+    int found = 0;
+    for (int node = 0; node < kSmoothNodes; ++node) nodes[found] = node, found += used[node];
+    touched = found;
+    const auto use = [&](int node) { nodes[found] = node, found += !used[node], used[node] = true; };
+    for (int j = 0; j < touched; ++j)
+      each_inner_axis(nodes[j], [&](int step) { use(nodes[j] - step), use(nodes[j] + step); });
+    count = found;
+  }
+};
+
+// On one thread: it takes a fraction of a millisecond, since it visits only the nodes that matter.
 inline void run(const LookLoss& op, int) {
-  const int n = 2 * op.pairs, nodes = op.lut.size * op.lut.size * op.lut.size, terms = op.lut.terms;
-  const int run_count = n / Run::kLength;
+  const int n = 2 * op.pairs, run_count = n / Run::kLength;
   const size_t histogram_floats = HistogramGradient::workspace_floats(n);
-  Run* runs = reinterpret_cast<Run*>(scratch(14 * size_t(n) + histogram_floats + 9 * size_t(nodes)));
+  Run* runs = reinterpret_cast<Run*>(scratch(14 * size_t(n) + histogram_floats + 8 * kSmoothNodes));
   float *after = reinterpret_cast<float*>(runs + run_count), *gradient = after + 3 * n;
-  float *slopes = gradient + 3 * n + histogram_floats, *by_node = slopes + 4 * nodes;
-  bool *touched = reinterpret_cast<bool*>(by_node + 4 * nodes), *needed = touched + nodes;
+  float *slopes = gradient + 3 * n + histogram_floats, *by_node = slopes + 4 * kSmoothNodes;
   alignas(64) float colours[4 * Run::kLength] = {};
 
-  std::memset(touched, 0, 2 * nodes);
   for (int r = 0; r < run_count; ++r) {
     const float* pixels = op.pixels + r * Run::kLength;
-    runs[r].locate(pixels, pixels + n, pixels + 2 * n, op.lut.size);
-    for (const auto& corner : runs[r].offsets) {
-      for (unsigned offset : corner) touched[offset / 4] = true;
-    }
+    runs[r].locate(pixels, pixels + n, pixels + 2 * n, kSmoothSize);
   }
-  for (int node = 0; node < nodes; ++node) {
-    if (!touched[node]) continue;
-    needed[node] = true;
-    each_inner_axis(node, op.lut.size, [&](int step) { needed[node - step] = needed[node + step] = true; });
-  }
-  for (int node = 0; node < nodes; ++node) {
-    if (needed[node]) place_node(op.lut, node, slopes + 4 * node), std::memset(by_node + 4 * node, 0, 16);
-  }
+  const UsedNodes used(runs, run_count);
+  place_nodes(op.lut, used.nodes, used.count, slopes);
   for (int r = 0; r < run_count; ++r) {
     runs[r].read(op.lut.y, colours);
     for (int i = 0; i < Run::kLength; ++i) {
@@ -159,12 +145,10 @@ inline void run(const LookLoss& op, int) {
     }
   }
 
+  for (int j = 0; j < used.count; ++j) std::memset(by_node + 4 * used.nodes[j], 0, 4 * sizeof(float));
   float loss = movement_loss(op, after, gradient);
-  loss += detail_loss(op, after, gradient);
-  for (int node = 0; node < nodes; ++node) {
-    if (touched[node]) loss += bend_loss(op, node, by_node);
-  }
-  op.y[3 * terms] = loss + HistogramGradient(op, gradient + 3 * n)(after, gradient);
+  loss += detail_loss(op, after, gradient) + bend_loss(op, used.nodes, used.touched, by_node);
+  op.y[3 * op.lut.terms] = loss + HistogramGradient(op, gradient + 3 * n)(after, gradient);
 
   for (int r = 0; r < run_count; ++r) {
     for (int i = 0; i < Run::kLength; ++i) {
@@ -180,18 +164,10 @@ inline void run(const LookLoss& op, int) {
       }
     }
   }
-  std::memset(op.y, 0, 3 * terms * sizeof(float));
-  for (int node = nodes - 1; node >= 0; --node) {  // backwards, to meet the rows that are still in the cache
-    if (!needed[node]) continue;
-    float by_move[3], *const y = op.y;
-    for (int c = 0; c < 3; ++c) by_move[c] = by_node[4 * node + c] * slopes[4 * node + c];
-    for (int i = 0; i < terms; i += kBlock) {
-      const Block basis = load(op.lut.basis + size_t(node) * terms + i);
-      HUEGEN_UNROLL
-      for (int c = 0; c < 3; ++c)
-        store(y + c * terms + i, multiply_add(by_move[c], basis, load(y + c * terms + i)));
-    }
+  for (int j = 0; j < used.count; ++j) {
+    for (int c = 0; c < 4; ++c) slopes[4 * j + c] *= by_node[4 * used.nodes[j] + c];
   }
+  gather_nodes(op.lut, used.nodes, used.count, slopes, op.y);
 }
 
 }  // namespace huegen::cpu::HUEGEN_ISA

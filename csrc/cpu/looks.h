@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "cpu/simd.h"
+#include "cpu/quads.h"
 #include "cpu/threads.h"
 #include "look_up.h"
 
@@ -26,12 +26,15 @@ struct Run {
   }
 
   HUEGEN_FORCE_INLINE void read(const float* table, float* __restrict colours) const {
-    HUEGEN_UNROLL
-    for (int i = 0; i < kLength; ++i) {
-      Quad sum = scaled(load_quad(table + offsets[0][i]), shares[0][i]);
+    for (int first = 0; first < kLength; first += kBlock / 4) {
       HUEGEN_UNROLL
-      for (int k = 1; k < 4; ++k) sum = add_scaled(sum, load_quad(table + offsets[k][i]), shares[k][i]);
-      store_quad(colours + 4 * i, sum);
+      for (int i = 0; i < kBlock; i += kLanes) {
+        Vec sum = splat_vec(0);
+        HUEGEN_UNROLL
+        for (int k = 0; k < 4; ++k)
+          sum = fused(gather_quads(table, offsets[k] + first, i), repeat_each(shares[k] + first, i), sum);
+        store_vec(colours + 4 * first + i, sum);
+      }
     }
   }
 };

@@ -1,5 +1,5 @@
 // Block: 16 floats in as many registers as the instruction set needs. All that differs between
-// instruction sets is in this file.
+// instruction sets is in this file and in quads.h.
 #pragma once
 
 #include "operators.h"
@@ -73,29 +73,6 @@ inline Vec sub(Vec a, Vec b) { return a - b; }
 inline Vec mul(Vec a, Vec b) { return a * b; }
 inline Vec larger(Vec a, Vec b) { return a > b ? a : b; }
 inline Vec fused(Vec a, Vec b, Vec c) { return a * b + c; }
-#endif
-// clang-format on
-
-// Quad: the four floats of a colour, in one register.
-// clang-format off
-#if defined(HUEGEN_ISA_avx512) || defined(HUEGEN_ISA_avx2)
-using Quad = __m128;
-inline Quad load_quad(const float* p) { return _mm_loadu_ps(p); }
-inline void store_quad(float* p, Quad q) { _mm_storeu_ps(p, q); }
-inline Quad scaled(Quad a, float b) { return _mm_mul_ps(a, _mm_set1_ps(b)); }
-inline Quad add_scaled(Quad sum, Quad a, float b) { return _mm_fmadd_ps(a, _mm_set1_ps(b), sum); }
-#elif defined(HUEGEN_ISA_neon)
-using Quad = float32x4_t;
-inline Quad load_quad(const float* p) { return vld1q_f32(p); }
-inline void store_quad(float* p, Quad q) { vst1q_f32(p, q); }
-inline Quad scaled(Quad a, float b) { return vmulq_n_f32(a, b); }
-inline Quad add_scaled(Quad sum, Quad a, float b) { return vfmaq_n_f32(sum, a, b); }
-#else
-struct Quad { float v[4]; };
-inline Quad load_quad(const float* p) { return {{p[0], p[1], p[2], p[3]}}; }
-inline void store_quad(float* p, Quad q) { for (int i = 0; i < 4; ++i) p[i] = q.v[i]; }
-inline Quad scaled(Quad a, float b) { for (float& v : a.v) v *= b; return a; }
-inline Quad add_scaled(Quad sum, Quad a, float b) { for (int i = 0; i < 4; ++i) sum.v[i] += a.v[i] * b; return sum; }
 #endif
 // clang-format on
 

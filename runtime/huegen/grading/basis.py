@@ -8,7 +8,7 @@ from huegen.arrays import Floats, luma
 from huegen.looks import Lut, lattice
 from huegen.native.cpu import Cpu, aligned_copy
 
-SIZE = 17
+SIZE = 17  # kSmoothSize
 TERMS = 320
 LOW, HIGH = -0.06, 1.15  # where channels saturate: beyond the gamut, so black and white can take a tint
 
@@ -37,7 +37,7 @@ def basis() -> Floats:
 
 def lut_fields(coefficients: object, table: object) -> dict[str, object]:
     """The kernels' SmoothLut, given where its two arrays are."""
-    fields = {"basis": basis().ctypes.data, "size": SIZE, "terms": TERMS, "low": LOW, "high": HIGH}
+    fields = {"basis": basis().ctypes.data, "terms": TERMS, "low": LOW, "high": HIGH}
     return fields | {"coefficients": coefficients, "y": table}
 
 
