@@ -7,7 +7,6 @@ import time
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import onnxruntime
 import openvino
 import torch
@@ -58,13 +57,17 @@ def open_vino(path, inputs, precision, threads):
 
 @cache
 def peak_per_millisecond():
-    """Multiply-adds, in the quickest of some large fp32 matrix products on all cores."""
-    matrix, times = np.random.default_rng(0).random((3072, 3072), np.float32), []
-    for _ in range(8):
+    """Multiply-adds, in the quickest of some large fp32 convolutions by oneDNN, which computes them all."""
+    maps, weight = (
+        torch.rand(n, 256, side, side).to(memory_format=torch.channels_last)
+        for n, side in ((2, 66), (256, 3))
+    )
+    times = []
+    for _ in range(30):
         start = time.perf_counter()
-        matrix @ matrix
+        torch.nn.functional.conv2d(maps, weight)
         times.append(time.perf_counter() - start)
-    return len(matrix) ** 3 / (1000 * min(times))
+    return 2 * 64**2 * weight.numel() / (1000 * min(times))
 
 
 def multiply_adds(file):

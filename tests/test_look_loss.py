@@ -52,12 +52,12 @@ def twin_loss(coefficients, before, skin, weights, goal):
 
     moved, was, now = after - before, before[0] - before[1], after[0] - after[1]
     gain = ((now.square().sum(-1) + 1e-4) / (was.square().sum(-1) + 1e-4)).sqrt()
-    green = ((after[..., 1] - after[..., 0]) / (before[..., :2].sum(-1) + 1e-3) + 0.03).relu()
-    shifts = moved**2 / (after**2 + before**2 + 1e-3)
+    green = ((after[..., 1] - after[..., 0]) / (before[..., :2].sum(-1) + 3e-4) + 0.03).relu()
+    shifts = moved**2 / (after**2 + before**2 + 3e-4)
     terms = {
         "shift": shifts.mean(),
         "luma": (moved @ moved.new_tensor([0.299, 0.587, 0.114])).square().mean(),
-        "pallor": (skin * green**2 / (green**2 + 0.01)).mean() / (skin.mean() + 0.05),
+        "pallor": (skin * green**2 / (green**2 + 0.01)).mean() / (skin.mean() + 0.3),
         "roughness": coefficients.square().sum(),
         "hold": (skin[..., None] * shifts).mean() / (skin.mean() + 0.05),
         "detail": ((now - was) ** 2 / (now**2 + was**2 + 1.8e-3)).mean(),

@@ -31,7 +31,7 @@ def test_looks_match_their_twins(device, dtype, channels):
         np.testing.assert_array_equal(found[..., 3:], pixels[..., 3:])
 
 
-@pytest.mark.parametrize("pixels", [1, 63, 64, 65, 128, 129])
+@pytest.mark.parametrize("pixels", [1, 63, 64, 65, 66, 67, 131])
 def test_curves_come_before_the_table_at_any_length(device, pixels):
     rng = np.random.default_rng(pixels)
     picture, table = (

@@ -3,6 +3,7 @@
 import io
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -173,10 +174,13 @@ def test_a_small_patch_of_any_skin_tone_is_kept(tone):
     assert distance(result, recoloured(photo, "auto:forest")) < 0.6 * distance(result, photo)
 
 
-def test_skin_resists_a_green_target_by_default():
-    result = recoloured(FACE, "auto:forest").astype(float)
-    greener = result[..., 1] - result[..., 0]
-    assert greener[FOREHEAD].mean() < 8 < greener.mean()
+def test_skin_resists_a_green_target_by_default(monkeypatch):
+    def green_over_red():
+        return np.diff(recoloured(FACE, "auto:forest")[FOREHEAD].mean((0, 1)))[0]
+
+    resisting = green_over_red()
+    monkeypatch.setattr(look, "DEFAULT", replace(look.DEFAULT, pallor=0))
+    assert resisting < 0.75 * green_over_red()
 
 
 def test_tone_is_matched_only_on_request():

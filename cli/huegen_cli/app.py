@@ -1,5 +1,6 @@
 """What the three commands share."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -29,6 +30,7 @@ def report_failure(error: HuegenError) -> None:
 
 
 def run_app(app: typer.Typer) -> None:
+    gc.freeze()  # what has been imported stays, and searching it for garbage delays the exit
     try:
         app()
     except HuegenError as error:

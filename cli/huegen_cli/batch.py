@@ -1,12 +1,14 @@
 """Working through many photos: a bad one is named, and the rest go on."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import typer
 
 from huegen.errors import PictureError, require
 from huegen.imagefiles import WRITABLE_SUFFIXES, check_writable
+from huegen.picture import Picture, as_picture
 from huegen_cli.app import report_failure
 from huegen_cli.outputs import names_a_file
 
@@ -32,11 +34,30 @@ def plan_results(
     return [(sources[0][0], [out])]
 
 
-def for_each_photo(jobs: Sequence[tuple[Path, list[Path]]], work: Callable[[Path, list[Path]], None]) -> None:
+class Reader:
+    """Decodes each photo while the work before it goes on, starting at once."""
+
+    def __init__(self, sources: Sequence[tuple[Path, Path]]) -> None:
+        self._photos = (photo for photo, _ in sources)
+        self._thread = ThreadPoolExecutor(1)
+        self._ahead = self._thread.submit(as_picture, next(self._photos))
+
+    def take(self) -> Picture:
+        current, following = self._ahead, next(self._photos, None)
+        if following:
+            self._ahead = self._thread.submit(as_picture, following)
+        else:
+            self._thread.shutdown()
+        return current.result()
+
+
+def for_each_photo(
+    reader: Reader, jobs: Sequence[tuple[Path, list[Path]]], work: Callable[[Picture, list[Path]], None]
+) -> None:
     failures = 0
-    for photo, paths in jobs:
+    for _, paths in jobs:
         try:
-            work(photo, paths)
+            work(reader.take(), paths)
         except PictureError as error:
             report_failure(error)
             failures += 1

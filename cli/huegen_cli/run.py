@@ -1,17 +1,28 @@
 """gen-run."""
 
-from huegen_cli.app import new_app, run_app
-from huegen_cli.commands.apply import apply
-from huegen_cli.commands.bench import bench
-from huegen_cli.commands.describe import doctor, info
-from huegen_cli.commands.generate import generate
-from huegen_cli.commands.histogram import histogram
-from huegen_cli.commands.recolor import recolor
+import os
+import sys
+from importlib import import_module
 
-app = new_app("Run huegen models, without PyTorch.")
-for command in (recolor, apply, generate, histogram, info, bench, doctor):
-    app.command()(command)
+from huegen_cli.app import new_app, run_app
+
+# Each command's module, under huegen_cli.commands.
+COMMANDS = {
+    "recolor": "recolor",
+    "apply": "apply",
+    "generate": "generate",
+    "histogram": "histogram",
+    "info": "describe",
+    "bench": "bench",
+    "doctor": "describe",
+}
 
 
 def main() -> None:
+    if "numpy" not in sys.modules:  # its idle threads would spin through most of a short job
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    app = new_app("Run huegen models, without PyTorch.")
+    app.callback()(lambda: None)  # so that a single command keeps its name
+    for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:
+        app.command()(getattr(import_module(f"huegen_cli.commands.{COMMANDS[name]}"), name))
     run_app(app)

@@ -10,7 +10,7 @@ namespace huegen::cpu::HUEGEN_ISA {
 // How far each pixel has moved, as the luminance factor of SSIM measures it and in luma, and how far
 // skin's green has gained on its red. Sets the gradient.
 inline float movement_loss(const LookLoss& op, const float* __restrict after, float* __restrict gradient) {
-  constexpr float kDark = 1e-3f, kRosy = 0.03f, kSickly = 0.01f;
+  constexpr float kDark = 3e-4f, kRosy = 0.03f, kSickly = 0.01f;
   const int n = 2 * op.pairs;
   const float *before = op.pixels, *skin = op.skin;
   const float shift = op.shift / (3 * n), luma = op.luma / n, hold = op.hold / (3 * n),

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "cpu/bytes.h"
 #include "cpu/quads.h"
 #include "cpu/threads.h"
 #include "look_up.h"
@@ -39,14 +40,24 @@ struct Run {
   }
 };
 
-// Reads and writes up to one sample past the run, which the next pixel then overwrites.
+// Reads and writes up to 8 samples past the run, which the next pixels then overwrite.
 template <class T, int kChannels>
 void recolour_run(const ApplyLut& op, const T* __restrict in, T* __restrict out) {
   alignas(64) float planes[3][Run::kLength], colours[4 * Run::kLength];
   alignas(64) T padded[4 * Run::kLength];
-  for (int i = 0; i < Run::kLength; ++i) {
-    HUEGEN_UNROLL
-    for (int c = 0; c < 3; ++c) planes[c][i] = to_unit(in[i * kChannels + c]);
+  constexpr bool kHasWords = std::is_same_v<T, uint8_t> && kChannels == 3 && kShufflesBytes;
+  if constexpr (kHasWords) {
+    alignas(64) uint32_t words[Run::kLength];
+    for (int i = 0; i < Run::kLength; i += kLanes) widen_pixels(in + 3 * i, words + i);
+    for (int i = 0; i < Run::kLength; ++i) {
+      HUEGEN_UNROLL
+      for (int c = 0; c < 3; ++c) planes[c][i] = int(words[i] >> 8 * c & 255) * (1 / 255.f);
+    }
+  } else {
+    for (int i = 0; i < Run::kLength; ++i) {
+      HUEGEN_UNROLL
+      for (int c = 0; c < 3; ++c) planes[c][i] = to_unit(in[i * kChannels + c]);
+    }
   }
   for (int c = 0; c < 3 && op.curves; ++c) {
     for (float& value : planes[c]) value = shaped(op, c, value);
@@ -54,6 +65,10 @@ void recolour_run(const ApplyLut& op, const T* __restrict in, T* __restrict out)
   Run run;
   run.locate(planes[0], planes[1], planes[2], op.size);
   run.read(op.table, colours);
+  if constexpr (kHasWords) {
+    for (int i = 0; i < Run::kLength; i += kLanes) narrow_pixels(colours + 4 * i, out + 3 * i);
+    return;
+  }
   for (int i = 0; i < 4 * Run::kLength; ++i) padded[i] = from_unit<T>(colours[i]);
   HUEGEN_UNROLL
   for (int i = 0; i < Run::kLength; ++i) {
@@ -66,13 +81,17 @@ template <class T, int kChannels>
 void recolour_pixels(const ApplyLut& op, int first, int end) {
   const T* in = static_cast<const T*>(op.picture.data) + size_t(first) * kChannels;
   T* out = static_cast<T*>(op.y) + size_t(first) * kChannels;
-  for (; end - first > Run::kLength; first += Run::kLength) {
+  for (; end - first >= Run::kLength + 3; first += Run::kLength) {
+    // Runs are too far apart in time for the processor to see a stream in them.
+    for (int i = 0; i < Run::kLength * kChannels; i += 64 / sizeof(T))
+      HUEGEN_PREFETCH(in + i + 4096 / sizeof(T)), HUEGEN_PREFETCH(out + i + 4096 / sizeof(T));
     recolour_run<T, kChannels>(op, in, out);
     in += Run::kLength * kChannels, out += Run::kLength * kChannels;
   }
-  T last_in[4 * Run::kLength] = {}, last_out[4 * Run::kLength];
+  T last_in[9 * Run::kLength] = {}, last_out[9 * Run::kLength];
   std::memcpy(last_in, in, (end - first) * kChannels * sizeof(T));
-  recolour_run<T, kChannels>(op, last_in, last_out);
+  for (int i = 0; i < end - first; i += Run::kLength)
+    recolour_run<T, kChannels>(op, last_in + i * kChannels, last_out + i * kChannels);
   std::memcpy(out, last_out, (end - first) * kChannels * sizeof(T));
 }
 

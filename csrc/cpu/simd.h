@@ -1,5 +1,5 @@
 // Block: 16 floats in as many registers as the instruction set needs. All that differs between
-// instruction sets is in this file and in quads.h.
+// instruction sets is here, in quads.h and in bytes.h.
 #pragma once
 
 #include "operators.h"

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,9 +34,12 @@ class Graph:
     weights: dict[str, Array]
 
     @classmethod
-    def split(cls, proto: schema.ModelProto, folder: Path) -> "Graph":
-        """Take the weights out of a parsed file. Raises ValueError or OSError if they are unsound."""
-        weights = {tensor.name: tensor_values(tensor, folder) for tensor in proto.graph.initializer}
+    def split(cls, proto: schema.ModelProto, raw: Mapping[int, Array], folder: Path) -> "Graph":
+        """From what read_proto gives. Raises ValueError or OSError if they are unsound."""
+        weights = {
+            tensor.name: tensor_values(tensor, folder, raw.get(index))
+            for index, tensor in enumerate(proto.graph.initializer)
+        }
         del proto.graph.initializer[:]
         bodies = [proto.graph.node, *(function.node for function in proto.functions)]
         attributes = [attribute for body in bodies for node in body for attribute in node.attribute]
@@ -47,14 +51,13 @@ class Graph:
             for attribute in attributes
         ):
             raise ValueError("it holds subgraphs, or refers to data elsewhere")
-        # A fresh message, since the parsed one keeps the weights' memory for as long as it lives.
-        return cls(schema.ModelProto.FromString(proto.SerializeToString()), weights)
+        return cls(proto, weights)
 
     def checksum(self) -> str:
         digest = hashlib.sha256()
-        for name, values in sorted(self.weights.items()):
-            digest.update(f"{name}{values.dtype.str}{values.shape}".encode())
-            digest.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+        with ThreadPoolExecutor(4) as pool:
+            for part in pool.map(_digest, sorted(self.weights.items())):
+                digest.update(part)
         return digest.hexdigest()
 
     def copy_proto(self) -> schema.ModelProto:
@@ -112,18 +115,25 @@ class Graph:
                 file.writelines(values.data for values in outside.values())
 
 
+def _digest(weight: tuple[str, Array]) -> bytes:
+    name, values = weight
+    digest = hashlib.sha256(f"{name}{values.dtype.str}{values.shape}".encode())
+    digest.update(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
+    return digest.digest()
+
+
 def reads_batch_size(node: schema.NodeProto) -> bool:
     """Such a node ties no stages together: any input would tell it the same."""
     limits = {attribute.name: attribute.i for attribute in node.attribute}
     return node.op_type == "Shape" and {"start": 0} | limits == {"start": 0, "end": 1}
 
 
-def tensor_values(tensor: schema.TensorProto, folder: Path | None = None) -> Array:
+def tensor_values(tensor: schema.TensorProto, folder: Path | None = None, raw: Array | None = None) -> Array:
     if tensor.data_type not in _DTYPES or min(tensor.dims, default=0) < 0:
         raise ValueError(f"the tensor {tensor.name} has an unknown type or shape")
     dtype, shape = _DTYPES[tensor.data_type], tuple(tensor.dims)
     if not tensor.external_data:
-        return np.frombuffer(tensor.raw_data, dtype).reshape(shape)
+        return np.frombuffer(tensor.raw_data if raw is None else raw.data, dtype).reshape(shape)
     entries = {entry.key: entry.value for entry in tensor.external_data}
     name, offset = entries.get("location", ""), int(entries.get("offset", 0))
     if folder is None or Path(name).name != name or not name.endswith(DATA_SUFFIX):

@@ -28,6 +28,7 @@ _WRITERS: dict[str, dict[str, Any]] = {
 WRITABLE_SUFFIXES = tuple(_WRITERS)
 PICTURE_SUFFIXES = (*WRITABLE_SUFFIXES, ".gif", ".bmp", ".ppm", ".mpo")
 MAX_PIXELS = 160_000_000
+_BAND_PIXELS = 1 << 15
 
 Decoded = tuple[Array, bytes | None]  # upright [H, W, 3 or 4] pixels, and their RGB profile
 
@@ -77,7 +78,16 @@ def _pixels(image: Image.Image) -> Decoded:
             image = convert_image(image, profile, None)
         profile = None
     mode = "RGBA" if image.has_transparency_data else "RGB"
-    return np.asarray(image if image.mode == mode else image.convert(mode)), profile
+    # In bands: all at once, Pillow would make two more copies of the whole picture.
+    pixels, rows = (
+        np.empty((image.height, image.width, len(mode)), np.uint8),
+        max(1, _BAND_PIXELS // image.width),
+    )
+    for top in range(0, image.height, rows):
+        pixels[top : top + rows] = np.asarray(
+            image.crop((0, top, image.width, min(top + rows, image.height))).convert(mode)
+        )
+    return pixels, profile
 
 
 def _has_deep_colour(image: Image.Image) -> bool:

@@ -6,11 +6,13 @@ from pathlib import Path
 import msgspec
 from google.protobuf.message import DecodeError
 
+from huegen.arrays import Array
 from huegen.errors import ModelError
 from huegen.files import PathLike, cause
 from huegen.graph import Graph
 from huegen.metadata import DERIVED_KEY, FORMAT, KEY, Metadata
 from huegen.onnx_schema import schema
+from huegen.protofile import read_proto
 
 
 class _Versioned(msgspec.Struct):
@@ -26,7 +28,7 @@ class ModelFile:
 
 def read_model(path: PathLike) -> ModelFile:
     path = Path(path)
-    proto = _parse(path)
+    proto, raw = _parse(path)
     text = next((entry.value for entry in proto.metadata_props if entry.key == KEY), None)
     if any(entry.key == DERIVED_KEY for entry in proto.metadata_props):
         raise ModelError(
@@ -41,7 +43,7 @@ def read_model(path: PathLike) -> ModelFile:
                 "Upgrade huegen, or export the checkpoint again with this version."
             )
         metadata = msgspec.json.decode(text, type=Metadata)
-        graph = Graph.split(proto, path.parent)
+        graph = Graph.split(proto, raw, path.parent)
         if graph.checksum() != metadata.checksum:
             raise ValueError("its weights do not match their checksum")
         _check_declared_shapes(graph, metadata)
@@ -59,16 +61,16 @@ def is_onnx(path: Path) -> bool:
         return False
 
 
-def _parse(path: Path) -> schema.ModelProto:
+def _parse(path: Path) -> tuple[schema.ModelProto, dict[int, Array]]:
     try:
         with path.open("rb") as file:
             if file.peek(4).startswith((b"PK\x03\x04", b"\x80")):
                 raise ModelError(
                     f"{path}: is a checkpoint or an archive, not a model. Run gen-export on it first."
                 )
-            if path.stat().st_size >= 1 << 31:
-                raise DecodeError
-            return schema.ModelProto.FromString(file.read())
+        if path.stat().st_size >= 1 << 31:
+            raise DecodeError
+        return read_proto(path)
     except OSError as error:
         raise ModelError(
             f"{path}: cannot be read ({cause(error)}). Give the .onnx file from gen-export."

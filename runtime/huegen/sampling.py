@@ -21,10 +21,11 @@ def sample_colours(picture: Picture, count: int, mask: Array | None = None) -> F
 
 
 def sample_pairs(picture: Picture, count: int, mask: Array | None = None) -> Floats:
-    """[2, count, 3] in sRGB: pixels, and a neighbour of each, from adjacent to a 64th of the picture away."""
+    """[2, count, 3] in sRGB: pixels, and a neighbour of each, up to a tenth of the picture away."""
     here = _positions(picture, mask, count)
     index = np.arange(here.shape[1])
-    distance = max(8, max(picture.height, picture.width) / 64) ** _fraction(index * _ROOT_TWO)
+    # In a large picture, only distant neighbours differ enough to show what a look does to a gradient.
+    distance = max(6, max(picture.height, picture.width) / 10 - 20) ** _fraction(index * _ROOT_TWO)
     angle = math.tau * _fraction(index * _ROOT_THREE)
     there = here + np.rint(distance * np.stack([np.sin(angle), np.cos(angle)])).astype(int)
     there = there.clip(0, [[picture.height - 1], [picture.width - 1]])

@@ -5,7 +5,7 @@ import typer
 
 import huegen
 from huegen.errors import require
-from huegen_cli.batch import for_each_photo, plan_results
+from huegen_cli.batch import Reader, for_each_photo, plan_results
 from huegen_cli.commands import options
 from huegen_cli.outputs import claim, expand_folders
 
@@ -24,15 +24,16 @@ def apply(
 ) -> None:
     """Apply a saved look to photos."""
     require(share is None or blend is not None, "--share needs a second look. Add --blend.")
-    lut = huegen.Lut.load(look)
+    sources = expand_folders(photos, skip=out)
+    reader, lut = Reader(sources), huegen.Lut.load(look)
     if blend:
         lut = lut.blend(huegen.Lut.load(blend), 0.5 if share is None else share)
     lut = lut.scaled(strength)
-    jobs = plan_results(expand_folders(photos, skip=out), [""], out)
+    jobs = plan_results(sources, [""], out)
     claim([paths[0] for _, paths in jobs], [*filter(None, [mask]), *(photo for photo, _ in jobs)], overwrite)
 
-    def work(photo: Path, paths: list[Path]) -> None:
+    def work(photo: huegen.Picture, paths: list[Path]) -> None:
         lut.apply(photo, mask=mask, device=device, threads=threads).save(paths[0])
         typer.echo(paths[0])
 
-    for_each_photo(jobs, work)
+    for_each_photo(reader, jobs, work)

@@ -25,7 +25,7 @@ def basis() -> Floats:
     chroma = np.stack([(red - blue) / 2**0.5, (2 * green - red - blue) / 6**0.5])
     axes = [*(0.5 + 0.5 * np.arcsinh(chroma / 0.12) / np.arcsinh(2.7 / 0.12)), luma(nodes)]
     orders = np.indices((16, 16, 8)).reshape(3, -1)
-    roughness = orders[0] ** 2 + orders[1] ** 2 + (2 * orders[2]) ** 2
+    roughness = orders[0] ** 2 + orders[1] ** 2 + (3 * orders[2]) ** 2
     kept = roughness.argsort(kind="stable")[:TERMS]
     functions = aligned_copy(
         np.broadcast_to((1 / (1 + roughness[kept] / 6)).astype(np.float32), (SIZE**3, TERMS))

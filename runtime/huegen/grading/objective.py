@@ -22,14 +22,14 @@ class Weights:
     """Of the loss's terms, beside the Hellinger distance's 1. docs/look-model.md defines them."""
 
     stray: float = 0.2
-    detail: float = 0.9
-    shift: float = 0.7
-    grain: float = 0.15
+    detail: float = 1.15
+    shift: float = 1.25
+    grain: float = 0.12
     free_gain: float = 1.2
-    luma: float = 6.0
+    luma: float = 5.0
     pallor: float = 0.3
     bend: float = 0.003
-    roughness: float = 2e-4
+    roughness: float = 1e-4
     hold: float = 0.0
 
 
@@ -44,7 +44,7 @@ class Goal:
     def __init__(self, histogram: Floats) -> None:
         planes = np.stack([histogram[0], histogram[1, ::-1], histogram[2, ::-1, ::-1]])
         for _ in range(2):
-            blurred = 10 * planes
+            blurred = 9 * planes
             blurred[:, 1:] += planes[:, :-1]
             blurred[:, :-1] += planes[:, 1:]
             planes = blurred.swapaxes(1, 2)
@@ -68,13 +68,13 @@ class Objective:
         self._coefficients = np.empty((3, TERMS), np.float32)
         self._table, self._result = np.empty((SIZE**3, 4), np.float32), np.empty(3 * TERMS + 1, np.float32)
         self._weights, self._program = weights, Cpu(1).new_program()
-        skin_share = float(self._skin.mean()) + 0.05  # a small face counts as much as a large one
+        skin_share = float(self._skin.mean())
         fields = {
             "lut": lut_fields(self._coefficients.ctypes.data, self._table.ctypes.data),
             "pixels": self._pixels.ctypes.data,
             "skin": self._skin.ctypes.data,
-            "pallor": weights.pallor / skin_share,
-            "hold": weights.hold / skin_share,
+            "pallor": weights.pallor / (skin_share + 0.3),  # where much has its colour, that is wood or sand
+            "hold": weights.hold / (skin_share + 0.05),  # a small face is held as firmly as a large one
             "spread": _spread().ctypes.data,
             "target": (0, 0),
             "costs": (1, 0),

@@ -7,7 +7,7 @@ import numpy as np
 from huegen.arrays import Floats
 from huegen.grading.objective import Goal, Objective
 
-STEPS = 56  # evaluations of the loss
+STEPS = 52  # evaluations of the loss
 REMEMBERED = 8
 FIRST_STRIDE, LONGEST_STRIDE = 0.3, 1.0
 

@@ -10,14 +10,14 @@ from huegen_train.settings import RunSettings
 @dataclass(frozen=True)
 class LookSettings(RunSettings):
     size: int = 192
-    steps: int = 12_000
+    steps: int = 8000
     width: int = 320
     layers: int = 4  # hidden ones
     terms: int = 160  # the slowest of the basis; the rest are left to refinement
     batch: int = 48  # pictures
     targets: int = 8  # of the batch's others, for each picture
     learning_rate: float = 1e-3
-    decay_steps: int = 12_000  # over which the learning rate falls to a hundredth
+    decay_steps: int = 8000  # over which the learning rate falls to a hundredth
 
     def __post_init__(self) -> None:
         super().__post_init__()
