@@ -1,6 +1,6 @@
 """huegen.recolor beside color-matcher: how near the target, how intact, and how fast.
 
-    python benchmarks/recolouring.py PHOTOS --every 32 --start 16 --large BIG.jpg -o sheet.png
+    python benchmarks/recolouring.py PHOTOS --every 16 --start 8 --large BIG.jpg -o sheet.png
 
 Each photo is recoloured to the next few in a seeded order. Use photos that training did not see.
 Hellinger is between default histograms of result and target. SSIM is scikit-image's, on RGB, against the

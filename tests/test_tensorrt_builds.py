@@ -22,7 +22,7 @@ RUNTIME_CLASSES = ["Logger", "Runtime", "ICudaEngine", "IExecutionContext", "IOp
 
 @pytest.mark.filterwarnings("ignore:.*Timing cache operations are no-ops")
 @pytest.mark.parametrize("family", FAMILIES)
-def test_every_span_builds_in_both_precisions(family):
+def test_every_span_builds_in_both_precisions(family, capfd):
     import tensorrt_rtx
 
     graph, metadata = build(random_network(family).network, family)
@@ -32,6 +32,7 @@ def test_every_span_builds_in_both_precisions(family):
                 tensorrt_rtx, graph, span, metadata.shapes, precision, CacheEntry("timings")
             )
             assert len(engine) > 1000
+    capfd.readouterr()  # it logs the lack of a driver at each build
 
 
 @pytest.mark.parametrize("library", ["tensorrt_rtx", "tensorrt_lean"])
