@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 import huegen
 from huegen.arrays import Floats
 from huegen.grading.features import photo_features, target_features
-from huegen.grading.objective import Goal, Objective, padded_coefficients
+from huegen.grading.objective import TRAINING, Goal, Objective, padded_coefficients
 from huegen.grading.skin import skin_share
 from huegen.sampling import sample_pairs, within_bounds
 from huegen_train.data import Pictures
@@ -68,6 +68,6 @@ class _Example:
         picture = varied(pixels, rng)
         pairs = within_bounds(sample_pairs(picture, 8 * PAIRS))
         fewer = pairs[:, ::8]
-        self.objective, self.as_photo = Objective(fewer, skin_share(fewer)), photo_features(pairs)
+        self.objective, self.as_photo = Objective(fewer, skin_share(fewer), TRAINING), photo_features(pairs)
         histogram = huegen.histogram(pairs, max_size=8 * PAIRS, threads=1)
         self.goal, self.as_target = Goal(histogram), target_features(histogram)
