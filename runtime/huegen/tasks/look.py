@@ -9,7 +9,15 @@ from huegen.controls import Controls
 from huegen.errors import BackendError, ModelError, require
 from huegen.grading import features
 from huegen.grading.basis import TERMS, smooth_lut
-from huegen.grading.objective import DEFAULT, HISTOGRAM, KEEPING_SKIN, Goal, Objective, padded_coefficients
+from huegen.grading.objective import (
+    DEFAULT,
+    HISTOGRAM,
+    KEEPING_SKIN,
+    REACHING,
+    Goal,
+    Objective,
+    padded_coefficients,
+)
 from huegen.grading.refine import STEPS, refine
 from huegen.grading.skin import skin_share
 from huegen.grading.tone import ToneCurve
@@ -26,6 +34,7 @@ MOST_PAIRS = 4 * PAIRS  # for one look on many photos
 MAX_COLOURS = 2 * MOST_PAIRS
 # Hellinger distances. Between pictures that are alike, a gain that noise could give changes nothing.
 ALIKE, NOISE_GAIN, REAL_GAIN = 0.5, 0.03, 0.08
+DISJOINT = 0.985
 
 
 def fit_looks(network: Network, photos: Iterable[Picture], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
@@ -50,9 +59,11 @@ def _fit(network: Network, pairs: Floats, mix: Sequence[Target], controls: Contr
     pairs = within_bounds(tone(pairs) if tone else pairs)
     wanted = mean_histogram(mix, [_reachable_histogram(target) for target in mix])
     steps = STEPS * (4 if controls.keep_skin else 1)  # the network never learnt to keep skin
-    objective = Objective(pairs, skin, KEEPING_SKIN if controls.keep_skin else DEFAULT)
+    before = hellinger(_histogram_of(pairs), wanted)
+    weights = KEEPING_SKIN if controls.keep_skin else REACHING if before > DISJOINT else DEFAULT
+    objective = Objective(pairs, skin, weights)
     look = smooth_lut(refine(objective, Goal(wanted), _predict(network, pairs, wanted), steps))
-    if (before := hellinger(_histogram_of(pairs), wanted)) < ALIKE:
+    if before < ALIKE:
         gain = before - hellinger(_histogram_of(look.map(pairs)), wanted)
         look = look.scaled(float(np.interp(gain, [NOISE_GAIN, REAL_GAIN], [0, 1])))
     return Lut(look.map(tone(lattice(33)))) if tone else look
