@@ -36,7 +36,7 @@ class Weights:
 TRAINING = Weights()
 DEFAULT = Weights(shift=1.65, grain=0.25, luma=4.0)  # refinement fits more closely, so it is held back more
 # Between histograms that do not overlap at all, only the cost of strays pulls.
-REACHING = replace(DEFAULT, stray=0.6)
+REACHING = replace(DEFAULT, stray=0.4)
 # Much of a picture lies close to skin in colour, and would break into blotches if pulled as hard.
 KEEPING_SKIN = Weights(stray=0.03, detail=3.0, grain=1.0, bend=0.2, roughness=0.01, hold=25.0)
 
