@@ -12,7 +12,7 @@ import numpy as np
 
 import huegen
 from huegen.files import list_files
-from huegen.imagefiles import PICTURE_SUFFIXES
+from huegen.imagefiles.formats import PICTURE_SUFFIXES
 from huegen.picture import Picture, as_picture
 from huegen.sheets import contact_sheet
 from huegen.targets import hellinger

@@ -19,7 +19,8 @@ import cpu_pictures
 import torch
 from timing import print_header
 
-from huegen.native.cpu import chosen_isa, thread_count
+from huegen.native.cpu import chosen_isa
+from huegen.processes import thread_count
 
 # ONNX Runtime has no such switch, so it keeps its wider vectors.
 AVX2 = {

@@ -23,7 +23,7 @@ from timing import race
 
 import huegen
 from huegen.files import list_files
-from huegen.imagefiles import PICTURE_SUFFIXES
+from huegen.imagefiles.formats import PICTURE_SUFFIXES
 from huegen.picture import Picture
 from huegen.sheets import contact_sheet
 from huegen.targets import hellinger

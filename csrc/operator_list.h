@@ -7,6 +7,6 @@
 namespace huegen {
 
 using Operator = std::variant<DenseWave, Repeat, Load, Store, Upsample, Conv, InstanceNorm, ToRgb, Histogram,
-                              ApplyLut, ApplyGrid, Binning, SmoothLut, LookLoss>;
+                              ApplyLut, ApplyGrid, ShiftPlanes, Binning, SmoothLut, LookLoss>;
 
 }  // namespace huegen

@@ -164,6 +164,17 @@ struct ApplyGrid {
   int rows, columns, levels;
 };
 
+// Changes planar YUV in place. Each sample of chroma is looked up once, with the mean of the luma under it,
+// in table[red, blue, luma, 4]: the changes of luma, blue and red in levels, and the slope of the first by
+// luma, through which each sample of luma gets its own. Strides are in samples. CPU only.
+struct ShiftPlanes {
+  void *luma, *blue, *red;  // of bytes, or beyond 8 bits, of 16-bit words
+  const float* table;
+  int height, width, luma_stride, blue_stride, red_stride;
+  int block_rows, block_columns;  // the luma under one sample of chroma: 1 or 2 each
+  int bits, size;
+};
+
 // The core of a differentiable histogram, from coordinates that the caller derives. With one plane it is
 // over axes (0, 1); with three, over (0, 1), (0, 2) and (1, 2). It is not normalised. CPU only.
 struct Binning {

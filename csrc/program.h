@@ -34,6 +34,7 @@ class Program {
     if (kind == "Histogram") return append<Histogram>(fields);
     if (kind == "ApplyLut") return append<ApplyLut>(fields);
     if (kind == "ApplyGrid") return append<ApplyGrid>(fields);
+    if (kind == "ShiftPlanes") return append<ShiftPlanes>(fields);
     if (kind == "Binning") return append<Binning>(fields);
     if (kind == "SmoothLut") return append<SmoothLut>(fields);
     if (kind == "LookLoss") return append<LookLoss>(fields);
@@ -111,6 +112,8 @@ class Program {
                 op.planes, op.bins, op.slices, op.low, op.high, op.width, op.interpolate, op.weighted)
   HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.curves, op.y, op.size)
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
+  HUEGEN_FIELDS(ShiftPlanes, op.luma, op.blue, op.red, op.table, op.height, op.width, op.luma_stride,
+                op.blue_stride, op.red_stride, op.block_rows, op.block_columns, op.bits, op.size)
   HUEGEN_FIELDS(Binning, op.samples, op.gradient, op.y, op.workspace, op.kernel, op.batch, op.count,
                 op.planes, op.bins, op.slices, op.low, op.high, op.width)
   HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.terms, op.low, op.high)

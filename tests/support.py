@@ -1,6 +1,7 @@
 """What several test files share."""
 
 import importlib.util
+import io
 import json
 import os
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image, ImageCms, ImageOps
 
 import huegen
 
@@ -107,3 +109,32 @@ def random_network(family, **settings):
         if not parameter.any():
             parameter.normal_(0, 0.1)
     return Trained(Path("random.pt"), family, network.eval(), {})
+
+
+def encoded(image, format="PNG", **options):
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    image.save(file := io.BytesIO(), format, **options)
+    return file.getvalue()
+
+
+def written_by_tifffile(samples, **options):
+    import tifffile
+
+    tifffile.imwrite(file := io.BytesIO(), samples, **options)
+    return file.getvalue()
+
+
+def exif_with(tags):
+    exif = Image.Exif()
+    exif.update(tags)
+    return exif.tobytes()
+
+
+def shown_in_srgb(source):
+    """As a colour-managed viewer would show a file."""
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(source) if isinstance(source, bytes) else source))
+    if profile := image.info.get("icc_profile"):
+        image = ImageCms.profileToProfile(
+            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), 1, "RGB"
+        )
+    return np.asarray(image.convert("RGB"))

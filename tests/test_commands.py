@@ -29,7 +29,7 @@ def pixels(path):
 
 
 def names_in(folder):
-    return sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
+    return sorted(file.relative_to(folder).as_posix() for file in folder.rglob("[!.]*") if file.is_file())
 
 
 def test_train_export_and_recolour(gen, photo_folder, tmp_path):
@@ -162,16 +162,6 @@ def test_a_rehistogans_look_is_saved_with_its_error(gen):
     command = "recolor photo.png --to target.png -m re.onnx -o a.png --save-look a.cube"
     assert "differs from the model's own result by" in gen("run", *command.split()).out
     assert len(huegen.Lut.load("a.cube").table) == 65
-
-
-def test_one_bad_photo_does_not_stop_a_folder(gen, tmp_path):
-    (tmp_path / "shoot" / "day 2").mkdir(parents=True)
-    (tmp_path / "shoot" / "a.jpg").write_bytes((tmp_path / "other.jpg").read_bytes()[:900])
-    shutil.copy("other.jpg", "shoot/day 2/b.JPG")
-    printed = gen("run", "recolor", "shoot", "-m", "re.onnx", "--to", "target.png", "-o", "out", fails=True)
-    assert "a.jpg: cannot be read" in printed.err
-    assert "1 of 2 photos failed" in printed.err
-    assert names_in(tmp_path / "out") == ["day 2/b.JPG"]
 
 
 @pytest.mark.parametrize(

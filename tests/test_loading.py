@@ -37,6 +37,12 @@ def refer_to_another_folder(proto, _):
     proto.graph.initializer[0].external_data.add(key="location", value="../other.data")
 
 
+def load_another_file_by_an_operator(proto, _):
+    proto.graph.node.append(
+        onnx.helper.make_node("EPContext", [], ["x"], domain="com.microsoft", ep_cache_context="other")
+    )
+
+
 def change_a_slope(proto, _):
     next(node for node in reversed(proto.graph.node) if node.op_type == "LeakyRelu").attribute[0].f = 0.5
 
@@ -61,6 +67,7 @@ BAD_MODELS = {
     "changed weight": (edited(zero_a_weight), "checksum"),
     "changed shape": (edited(lambda _, metadata: metadata["shapes"].update(z=[7])), "disagree"),
     "weights elsewhere": (edited(refer_to_another_folder), "beside it"),
+    "operator that loads": (edited(load_another_file_by_an_operator), "com.microsoft"),
 }
 
 

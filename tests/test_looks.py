@@ -1,5 +1,7 @@
 """Applying and fitting looks, and carrying a small result to full size."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,10 @@ import twins
 from huegen import BilateralGrid, Lut, Picture, SettingsError, Transfer
 from huegen.arrays import to_depth, to_floats
 from huegen.fitting import fit_monge_kantorovitch
+from huegen.native.cpu import Cpu
 from huegen.transfer import METHODS, Prediction
-from support import GOLDEN, drawn_photo
+from huegen.video.planes import Coding, Layout
+from support import GOLDEN, ISAS, drawn_photo
 
 HALF_A_LEVEL = {np.uint8: 0.51 / 255, np.uint16: 0.6 / 65535, np.float32: 2e-6}
 
@@ -29,6 +33,38 @@ def test_looks_match_their_twins(device, dtype, channels):
         assert found.dtype == dtype
         np.testing.assert_allclose(to_floats(found[..., :3]), expected, atol=HALF_A_LEVEL[dtype], rtol=0)
         np.testing.assert_array_equal(found[..., 3:], pixels[..., 3:])
+
+
+class Plane(bytearray):
+    """As PyAV's: a buffer whose rows are longer than its width."""
+
+    def __init__(self, samples):
+        super().__init__(np.pad(samples, [(0, 0), (0, 3)]).tobytes())
+        self.height, self.width = samples.shape
+
+
+@pytest.mark.parametrize("isa", ISAS)
+@pytest.mark.parametrize("size", [(1, 1), (4, 128), (5, 259)])
+@pytest.mark.parametrize("format", ["yuv420p", "yuv444p", "yuv422p10le", "yuv444p16le"])
+def test_shifting_planes_matches_its_twin(monkeypatch, isa, size, format):
+    monkeypatch.setenv("HUEGEN_ISA", isa)
+    rng, layout = np.random.default_rng(0), Layout.of(format)
+    peak, small = 2**layout.bits - 1, -(-np.array(size) // layout.steps)
+    before = [
+        rng.integers(peak + 1, size=shape).astype("u1" if peak == 255 else "u2")
+        for shape in (size, small, small)
+    ]
+    table = (rng.standard_normal((4, 4, 4, 4)) * [peak / 9, peak / 9, peak / 9, 0.2]).astype(np.float32)
+    tags = dict.fromkeys(["color_primaries", "color_trc", "colorspace", "color_range"], 1)
+    frame = SimpleNamespace(
+        planes=list(map(Plane, before)), height=size[0], width=size[1], make_writable=list, **tags
+    )
+    coding = Coding(frame, layout)
+    coding.shift(frame, table, Cpu(3))
+    for found, expected in zip(
+        coding.planes(frame), twins.shift_planes(table, *before, layout.steps, peak), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=0.55, rtol=0)
 
 
 @pytest.mark.parametrize("pixels", [1, 63, 64, 65, 66, 67, 131])

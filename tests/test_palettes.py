@@ -67,7 +67,7 @@ def test_a_photo_takes_both_colours_of_a_palette():
         ("a.hex", b"2e3440\nff88c0d0\n", "a.hex, line 2: 'ff88c0d0' is not a colour"),
         ("a.hex", b"\n", "a.hex: holds no colours"),
         ("a.hex", "2e3440".encode("utf-16"), "a.hex: .*UTF-16"),
-        ("a.hex", b"2e3440\n" * 200_000, "a.hex: .*larger than 1 MB"),
+        ("a.hex", b"2e3440\n" * 200_000, "a.hex: .*over the limit"),
         ("a.gpl", b"GIMP Palette\n1 2 300\n", "a.gpl, line 2: '1 2 300' is not a colour"),
         ("a.gpl", b"GIMP Palette\n1 2\n", "a.gpl, line 2"),
     ],

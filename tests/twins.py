@@ -69,8 +69,8 @@ def apply_grid(cells, rgb):
     return (np.einsum("yxa,yxab->yxb", rgb, maps[..., :3, :]) + maps[..., 3, :]).clip(0, 1)
 
 
-def apply_lut(table, rgb):
-    result = np.empty(rgb.shape)
+def apply_lut(table, rgb, clip=True):
+    result = np.empty((*rgb.shape[:2], table.shape[3]))
     for pixel in itertools.product(*map(range, rgb.shape[:2])):
         position = rgb[pixel][::-1] * (len(table) - 1)
         corner = np.minimum(position.astype(int), len(table) - 2)
@@ -80,4 +80,22 @@ def apply_lut(table, rgb):
             corner[axis] += 1
             colour += fractions[axis] * (table[tuple(corner)] - before)
         result[pixel] = colour
-    return result.clip(0, 1)
+    return result.clip(0, 1) if clip else result
+
+
+def shift_planes(table, luma, blue, red, steps, peak):
+    whole = np.pad(
+        luma / 1, [(0, -extent % step) for extent, step in zip(luma.shape, steps, strict=True)], "edge"
+    )
+    blocks = whole.reshape(len(blue), steps[0], -1, steps[1])
+    mean = blocks.mean(axis=(1, 3))
+    found = apply_lut(table, np.stack([mean, blue, red], axis=2) / peak, clip=False)
+    blocks = (
+        blocks + found[:, None, :, None, 0] + found[:, None, :, None, 3] * (blocks - mean[:, None, :, None])
+    )
+    shifted = (
+        blocks.reshape(whole.shape)[: len(luma), : luma.shape[1]],
+        blue + found[..., 1],
+        red + found[..., 2],
+    )
+    return [plane.clip(0, peak) for plane in shifted]

@@ -1,12 +1,14 @@
 """What the three commands share."""
 
 import gc
+import io
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from huegen.errors import HuegenError, require
+from huegen.errors import HuegenError, LossWarning, require
 
 SetOption = Annotated[
     list[str] | None,
@@ -31,8 +33,15 @@ def report_failure(error: HuegenError) -> None:
 
 def run_app(app: typer.Typer) -> None:
     gc.freeze()  # what has been imported stays, and searching it for garbage delays the exit
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name can be any bytes, and the locale any script
+        sys.stdout.reconfigure(
+            errors="surrogateescape" if sys.stdout.encoding == "utf-8" else "backslashreplace"
+        )
     try:
-        app()
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", LossWarning)
+            warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)
+            app()
     except HuegenError as error:
         report_failure(error)
         sys.exit(1)

@@ -1,67 +1,178 @@
-"""Working through many photos: a bad one is named, and the rest go on."""
+"""Working through photos and videos, several at a time: a bad one is named, and the rest go on."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
 import typer
 
-from huegen.errors import PictureError, require
-from huegen.imagefiles import WRITABLE_SUFFIXES, check_writable
-from huegen.picture import Picture, as_picture
-from huegen_cli.app import report_failure
-from huegen_cli.outputs import names_a_file
+import huegen
+from huegen.errors import BackendError, FileError, PictureError, require
+from huegen.imagefiles.formats import PICTURE_SUFFIXES, require_quality
+from huegen.imagefiles.reading import decode
+from huegen.picture import Picture
+from huegen.processes import thread_count
+from huegen.video import VIDEO_SUFFIXES, is_video
+from huegen.video.options import VideoOptions
+from huegen_cli.inputs import find_inputs
+from huegen_cli.outputs import Job, claim, names_a_file, refuse_existing, require_format
+from huegen_cli.report import Report
+
+PIXELS_IN_FLIGHT = 150_000_000  # about 1.5 GB; a larger photo goes alone
+MOST_WORKERS = 16
+Progress = Callable[[float], None]
 
 
-def result_names(photo: Path, variants: Sequence[str]) -> list[Path]:
-    """Relative to the output folder, for a photo relative to its own."""
-    suffix = photo.suffix if photo.suffix.lower() in WRITABLE_SUFFIXES else ".png"
-    endings = [""] if len(variants) == 1 else [f"-{variant}" for variant in variants]
-    return [photo.with_name(photo.stem + ending + suffix) for ending in endings]
+class Editor(Protocol):
+    """What a command does to each input."""
+
+    def recipe(self) -> object:
+        """All that its results depend on, beside their input."""
+
+    def pictures(self, photo: Picture) -> Iterable[Picture]:
+        """One for each of the job's outputs."""
+
+    def video(self, job: Job, options: VideoOptions, progress: Progress) -> None: ...
 
 
-def plan_results(
-    sources: Sequence[tuple[Path, Path]], variants: Sequence[str], out: Path
-) -> list[tuple[Path, list[Path]]]:
-    """Each photo, with where its variants go."""
-    if not names_a_file(out):
-        return [
-            (photo, [out / name for name in result_names(relative, variants)]) for photo, relative in sources
-        ]
-    count = len(sources) * len(variants)
-    require(count == 1, f"{out}: is one file, but there are {count} results. Give -o a folder.")
-    check_writable(out)
-    return [(sources[0][0], [out])]
+@dataclass(frozen=True)
+class Saving:
+    out: Path
+    overwrite: bool
+    format: str | None
+    quality: int | None
+    video: VideoOptions
+
+    def __post_init__(self) -> None:
+        require_format(self.format)
+        require_quality(self.quality)
 
 
-class Reader:
-    """Decodes each photo while the work before it goes on, starting at once."""
+class Batch:
+    def __init__(self, paths: Sequence[Path], saving: Saving, threads: int | None) -> None:
+        self._saving, self._workers = saving, min(thread_count(threads), MOST_WORKERS)
+        for path in filter(Path.is_dir, paths):
+            require(
+                not (saving.out.is_dir() and saving.out.samefile(path)),
+                f"{saving.out}: is one of the inputs. Choose another output, such as a folder inside it.",
+            )
+        self._found = find_inputs(paths, (*PICTURE_SUFFIXES, *VIDEO_SUFFIXES), saving.out)
+        self.inputs = self._found.inputs
+        self._memory = _Allowance(PIXELS_IN_FLIGHT)
+        self._early = None
+        if len(self.inputs) == 1 and not is_video(self.inputs[0].path):  # it is decoded while the model loads
+            reader = ThreadPoolExecutor(1)
+            self._early = reader.submit(decode, self.inputs[0].path)
+            reader.shutdown(wait=False)
 
-    def __init__(self, sources: Sequence[tuple[Path, Path]]) -> None:
-        self._photos = (photo for photo, _ in sources)
-        self._thread = ThreadPoolExecutor(1)
-        self._ahead = self._thread.submit(as_picture, next(self._photos))
+    def claim(
+        self, jobs: Sequence[Job], also_read: Iterable[Path], also_written: Sequence[Path] = ()
+    ) -> None:
+        """In a folder, what exists already is each job's own matter."""
+        outputs = [*(path for job in jobs for path in job.outputs), *also_written]
+        claim(outputs, [*also_read, *(job.source for job in jobs)], overwrite=True)
+        if not self._saving.overwrite:
+            for path in outputs if names_a_file(self._saving.out) else also_written:
+                refuse_existing(path)
 
-    def take(self) -> Picture:
-        current, following = self._ahead, next(self._photos, None)
-        if following:
-            self._ahead = self._thread.submit(as_picture, following)
-        else:
-            self._thread.shutdown()
-        return current.result()
-
-
-def for_each_photo(
-    reader: Reader, jobs: Sequence[tuple[Path, list[Path]]], work: Callable[[Picture, list[Path]], None]
-) -> None:
-    failures = 0
-    for _, paths in jobs:
+    def run(self, jobs: Sequence[Job], editor: Editor, redo: bool = False) -> None:
+        """With `redo`, results that are up to date are made again."""
+        photos, videos = ([job for job in jobs if is_video(job.source) == kind] for kind in (False, True))
+        report = Report(len(jobs) + len(self._found.unreadable), is_long=len(jobs) > 1 or bool(videos))
+        work: Callable[[Job], list[Path]] = partial(self._write, editor, report.progress)
+        if not names_a_file(self._saving.out):
+            work = self._remembering(work, editor, redo)
+        pool = ThreadPoolExecutor(self._workers)
         try:
-            work(reader.take(), paths)
-        except PictureError as error:
-            report_failure(error)
-            failures += 1
-    if failures:
-        if len(jobs) > 1:
-            typer.echo(f"{failures} of {len(jobs)} photos failed.", err=True)
-        raise typer.Exit(1)
+            for problem in self._found.unreadable:
+                report.failed(problem)
+            # Videos keep all the CPUs busy themselves, and on this thread Ctrl-C reaches them at once.
+            steps = [
+                pool.submit(work, job).result if len(photos) > 1 else partial(work, job) for job in photos
+            ]
+            for step in (*steps, *(partial(work, job) for job in videos)):
+                try:
+                    report.written(step())
+                except (PictureError, FileError, BackendError) as error:
+                    report.failed(error)
+        finally:
+            self._memory.close()
+            pool.shutdown(cancel_futures=True)
+            report.close(self._found.others)
+        if report.has_failures:
+            raise typer.Exit(1)
+
+    def _write(self, editor: Editor, progress: Progress, job: Job) -> list[Path]:
+        saving = self._saving
+        if is_video(job.source):
+            editor.video(job, saving.video, progress)
+            return job.outputs
+        with self._memory.held() as take:
+            photo = self._early.result() if self._early else decode(job.source, on_admitted=take)
+            paths = iter(job.outputs)
+            for result in editor.pictures(photo):
+                result.save(next(paths), quality=saving.quality, keep_private=saving.video.keep_private)
+                del result  # before the next is made
+            del photo  # before its memory is given to another
+        return job.outputs
+
+    def _remembering(
+        self, write: Callable[[Job], list[Path]], editor: Editor, redo: bool
+    ) -> Callable[[Job], list[Path]]:
+        from huegen_cli.ledger import Ledger, digest_of, file_digest
+
+        saving, ledger = self._saving, Ledger(self._saving.out)
+        shared = digest_of(huegen.__version__, editor.recipe(), saving.video.keep_private)
+
+        def work(job: Job) -> list[Path]:
+            encoding = saving.video if is_video(job.source) else saving.quality
+            recipe = digest_of(shared, encoding, file_digest(job.source))
+            stale = [path for path in job.outputs if not ledger.has(path, recipe)]
+            if not (stale or redo):
+                return []
+            for path in [] if saving.overwrite else stale:
+                refuse_existing(path)
+            for path in write(job):
+                ledger.add(path, recipe)
+            return job.outputs
+
+        return work
+
+
+class _Allowance:
+    """Keeps the sum of what threads hold within a total, unless one alone holds more."""
+
+    def __init__(self, total: int) -> None:
+        self._total, self._used, self._is_closed = total, 0, False
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def held(self) -> Iterator[Callable[[int], None]]:
+        taken = []
+
+        def take(amount: int) -> None:
+            with self._changed:
+                self._changed.wait_for(
+                    lambda: self._is_closed or not self._used or self._used + amount <= self._total
+                )
+                if self._is_closed:
+                    raise CancelledError
+                self._used += amount
+                taken.append(amount)
+
+        try:
+            yield take
+        finally:
+            with self._changed:
+                self._used -= sum(taken)
+                self._changed.notify_all()
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()

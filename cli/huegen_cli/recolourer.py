@@ -1,19 +1,22 @@
-"""What gen-run recolor writes for each photo."""
+"""What gen-run recolor makes of each photo and video."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import typer
 
 from huegen.comparison import comparison
 from huegen.controls import Controls
-from huegen.errors import PictureError
+from huegen.errors import MissingExtraError, PictureError, VideoError
 from huegen.looks import Lut
-from huegen.model import RECOLOURING, Model
-from huegen.picture import Picture, as_picture
-from huegen.sheets import labelled_sheet, thumbnail
+from huegen.model import RECOLOURING, Model, stills
+from huegen.picture import Picture
+from huegen.sheets import suggestion_sheet
 from huegen.targets import Mixes
+from huegen.video.options import VideoOptions
+from huegen_cli.batch import Progress
+from huegen_cli.outputs import Job
 
 
 @dataclass
@@ -24,34 +27,58 @@ class Recolourer:
     controls: Controls
     look_path: Path | None
     compare: bool
+    is_sheet: bool
+    per_clip: bool
     shared: list[Lut] | None = None
 
-    def share_looks(self, photos: list[Path]) -> None:
-        self.shared = list(self.model.fit_looks(_readable(photos), self.mixes, self.controls))
+    def share_looks(self, sources: list[Path]) -> None:
+        self.shared = list(self.model.fit_looks(self._readable(sources), self.mixes, self.controls))
         self._keep(self.shared[0])
 
-    def write_results(self, photo: Picture, paths: list[Path]) -> None:
-        for result, mix, path in zip(self._results(photo), self.mixes, paths, strict=True):
-            _save(result, path)
-            if self.compare:
-                _save(
-                    comparison(photo, mix, result, self.model.require_task(*RECOLOURING)),
-                    comparison_path(path),
-                )
-
-    def write_sheet(self, photo: Picture, paths: list[Path]) -> None:
-        _save(
-            labelled_sheet(list(zip(self.names, map(thumbnail, self._results(photo)), strict=True))), paths[0]
+    def recipe(self) -> object:
+        model, mask = self.model, self.controls.read_mask
+        return (
+            (model.metadata.checksum, model.metadata.probe.expected, model.backend, model.precision),
+            [[(target.histogram, target.colours, target.weight) for target in mix] for mix in self.mixes],
+            (replace(self.controls, mask=mask and mask.values), self.per_clip, self.shared),
         )
 
-    def _results(self, photo: Picture) -> Iterator[Picture]:
-        if self.shared:
-            for look in self.shared:
-                yield look.apply(photo, mask=self.controls.mask, threads=self.model.threads)
+    def pictures(self, photo: Picture) -> Iterator[Picture]:
+        if self.is_sheet:
+            yield suggestion_sheet(self.names, self._results(photo))
             return
-        yield from self.model.recolor_mixes(photo, self.mixes, self.controls)
-        if self.look_path:  # last, so that a photo which fails leaves no look behind
-            self._keep(next(self.model.fit_looks([photo], self.mixes, self.controls)))
+        for result, mix in zip(self._results(photo), self.mixes, strict=True):
+            yield result
+            if self.compare:
+                yield comparison(photo, mix, result, self.model.require_task(*RECOLOURING))
+
+    def video(self, job: Job, options: VideoOptions, progress: Progress) -> None:
+        if self.is_sheet or self.compare or self.controls.mask is not None:
+            raise VideoError(f"{job.source}: is a video. Leave out --mask and --compare, and name a target.")
+        for index, (mix, out) in enumerate(zip(self.mixes, job.outputs, strict=True)):
+
+            def partly(share: float, index: int = index) -> None:
+                progress((index + share) / len(self.mixes))
+
+            if self.shared:
+                self.shared[index].apply_video(
+                    job.source, out, options=options, threads=self.model.threads, progress=partly
+                )
+            else:
+                self.model.grade_video(job.source, mix, out, self.controls, self.per_clip, options, partly)
+
+    def _results(self, photo: Picture) -> Iterator[Picture]:
+        looks = self.shared
+        if self.look_path and not looks and self.model.metadata.task == "look":
+            looks = list(self.model.fit_looks([photo], self.mixes, self.controls))
+        if looks:
+            yield from (
+                look.apply(photo, mask=self.controls.read_mask, threads=self.model.threads) for look in looks
+            )
+        else:
+            yield from self.model.recolor_mixes(photo, self.mixes, self.controls)
+        if self.look_path and not self.shared:  # last, so that a photo which fails leaves no look behind
+            self._keep(looks[0] if looks else next(self.model.fit_looks([photo], self.mixes, self.controls)))
 
     def _keep(self, look: Lut) -> None:
         if self.look_path:
@@ -62,23 +89,20 @@ class Recolourer:
                 f"The LUT differs from the model's own result by {look.error:.1f} levels of 255 (RMS)."
             )
 
-
-def _readable(photos: list[Path]) -> Iterator[Picture]:
-    """A bad photo is reported at its own turn, unless all are bad."""
-    errors = []
-    for photo in photos:
-        try:
-            yield as_picture(photo)
-        except PictureError as error:
-            errors.append(error)
-    if len(errors) == len(photos):
-        raise errors[0]
-
-
-def comparison_path(result: Path) -> Path:
-    return result.with_name(f"{result.stem}-compare.png")
+    def _readable(self, sources: list[Path]) -> Iterator[Picture]:
+        """A bad file is reported at its own turn, unless all are bad."""
+        errors = []
+        for source in sources:
+            try:
+                for still in stills(source, self.model.threads):
+                    self.controls.mask_over(still)
+                    yield still
+            except (PictureError, MissingExtraError) as error:
+                errors.append(error)
+        if len(errors) == len(sources):
+            raise errors[0]
 
 
-def _save(picture: Picture, path: Path) -> None:
-    picture.save(path)
-    typer.echo(path)
+def with_comparisons(job: Job) -> Job:
+    paths = [each for path in job.outputs for each in (path, path.with_name(f"{path.stem}-compare.png"))]
+    return replace(job, outputs=paths)

@@ -1,8 +1,12 @@
 """gen-run."""
 
+import logging
 import os
+import signal
 import sys
 from importlib import import_module
+
+from PIL import Image
 
 from huegen_cli.app import new_app, run_app
 
@@ -21,6 +25,11 @@ COMMANDS = {
 def main() -> None:
     if "numpy" not in sys.modules:  # its idle threads would spin through most of a short job
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder's errors only
+    for decoder in ("imagecodecs", "tifffile"):  # what stops them reaches the user as an error
+        logging.getLogger(decoder).setLevel(logging.CRITICAL)
+    Image.MAX_IMAGE_PIXELS = None  # HUEGEN_MAX_PIXELS is the limit
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed, as after Ctrl-C
     app = new_app("Run huegen models, without PyTorch.")
     app.callback()(lambda: None)  # so that a single command keeps its name
     for name in COMMANDS.keys() & sys.argv[1:2] or COMMANDS:

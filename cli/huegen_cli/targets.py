@@ -8,16 +8,13 @@ from huegen.errors import SettingsError, require
 from huegen.histogram_config import HistogramConfig
 from huegen.recolouring import SUGGESTED
 from huegen.targets import AUTO, TARGET_SUFFIXES, Target, random_mixes, read_mix, read_targets, suggestions
-from huegen_cli.outputs import expand_folders
+from huegen_cli.inputs import find_files
 
 
 def expand_targets(to: Sequence[str], out: Path) -> list[list[str | Path]]:
     """For each --to, a folder's files or the text itself."""
     return [
-        [file for file, _ in expand_folders([Path(text)], TARGET_SUFFIXES, skip=out)]
-        if os.path.isdir(text)
-        else [text]
-        for text in to
+        [*find_files([Path(text)], TARGET_SUFFIXES, out)] if os.path.isdir(text) else [text] for text in to
     ]
 
 

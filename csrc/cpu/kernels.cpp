@@ -6,6 +6,7 @@
 #include "cpu/look_loss.h"
 #include "cpu/looks.h"
 #include "cpu/maps.h"
+#include "cpu/planes.h"
 #include "cpu/vectors.h"
 #include "operator_list.h"
 

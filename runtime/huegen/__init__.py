@@ -7,10 +7,12 @@ from huegen.errors import (
     BackendError,
     FileError,
     HuegenError,
+    LossWarning,
     MissingExtraError,
     ModelError,
     PictureError,
     SettingsError,
+    VideoError,
 )
 
 if TYPE_CHECKING:
@@ -19,11 +21,13 @@ if TYPE_CHECKING:
     from huegen.looks import BilateralGrid, Lut
     from huegen.model import Model, load
     from huegen.picture import Picture
-    from huegen.recolouring import fit_look, recolor, suggest
+    from huegen.recolouring import fit_look, recolor, recolor_video, suggest
     from huegen.targets import read_histograms, save_histograms
     from huegen.tasks.generate import Latents
     from huegen.transfer import Transfer
+    from huegen.video.options import VideoOptions
 
+__version__ = "0.1.0"
 __all__ = [
     "BackendError",
     "BilateralGrid",
@@ -31,6 +35,7 @@ __all__ = [
     "FileError",
     "HuegenError",
     "Latents",
+    "LossWarning",
     "Lut",
     "MissingExtraError",
     "Model",
@@ -39,11 +44,14 @@ __all__ = [
     "PictureError",
     "SettingsError",
     "Transfer",
+    "VideoError",
+    "VideoOptions",
     "fit_look",
     "histogram",
     "load",
     "read_histograms",
     "recolor",
+    "recolor_video",
     "save_histograms",
     "suggest",
 ]
@@ -57,11 +65,13 @@ _HOMES = {
     "Model": "model",
     "Picture": "picture",
     "Transfer": "transfer",
+    "VideoOptions": "video.options",
     "fit_look": "recolouring",
     "histogram": "histograms",
     "load": "model",
     "read_histograms": "targets",
     "recolor": "recolouring",
+    "recolor_video": "recolouring",
     "save_histograms": "targets",
     "suggest": "recolouring",
 }

@@ -1,5 +1,6 @@
 """Array types, luma, and conversion between sample depths."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,13 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
 Shape = tuple[int, ...]
+_BAND_PIXELS = 1 << 15
+
+
+def bands(shape: Shape) -> Iterator[slice]:
+    """The rows of a picture a few at a time, so that temporary arrays stay small and in the cache."""
+    rows = max(1, _BAND_PIXELS // max(1, shape[1]))
+    return (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))
 
 
 def luma(colours: Array) -> Array:
@@ -27,6 +35,11 @@ def to_depth(samples: Array, dtype: DTypeLike) -> Array:
     """Samples rescaled to another depth. Floats are clamped to [0, 1] on the way."""
     if samples.dtype == dtype and samples.dtype.kind == "u":
         return samples
+    if samples.ndim == 3 and len(samples) > 1 and samples.shape[0] * samples.shape[1] > _BAND_PIXELS:
+        result = np.empty(samples.shape, dtype)
+        for rows in bands(samples.shape):
+            result[rows] = to_depth(samples[rows], dtype)
+        return result
     unit: Array = np.clip(to_floats(samples), 0, 1)
     target: np.dtype[Any] = np.dtype(dtype)
     if target.kind == "u":

@@ -1,19 +1,18 @@
 """The .cube format, in Adobe's dialect and DaVinci Resolve's."""
 
 import itertools
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from huegen import limits
 from huegen.arrays import Array, Floats
 from huegen.errors import FileError
 from huegen.files import atomic_path, cause
 
 CURVE_POINTS = 65536  # kCurvePoints
 MAX_SIZES = {"LUT_1D_SIZE": 65536, "LUT_3D_SIZE": 256}
-MAX_BYTES = 1 << 30
 _VALUES = dict.fromkeys(MAX_SIZES, 1) | {
     "DOMAIN_MIN": 3,
     "DOMAIN_MAX": 3,
@@ -41,8 +40,7 @@ def write_cube(path: Path, table: Floats) -> None:
 def read_cube(path: Path) -> tuple[Floats | None, Floats | None]:
     """The 3D table if there is one, and the curves [3, CURVE_POINTS] that come before it if any do."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 30} GB")
+        limits.LUT_BYTES.check(path, path.stat().st_size, FileError)
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             header, lines = _read_header(iter(lambda: file.readline(_MAX_LINE), ""))
             points, size = (_size(header, keyword) for keyword in MAX_SIZES)
@@ -91,9 +89,11 @@ def _size(header: Header, keyword: str) -> int:
 
 
 def _read_rows(lines: Iterator[str], count: int) -> Floats:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about blank lines, and about no rows at all
-        rows = np.loadtxt(lines, np.float32, ndmin=2, max_rows=count + 1)
+    # NumPy would warn of blank lines, and of no rows at all.
+    filled = (line for line in lines if line.lstrip()[:1] not in ("", "#"))
+    if (first := next(filled, None)) is None:
+        raise ValueError("it has no table")
+    rows = np.loadtxt(itertools.chain([first], filled), np.float32, ndmin=2, max_rows=count + 1)
     if rows.shape != (count, 3):
         found = "more" if len(rows) > count else f"{len(rows)} of {rows.shape[1]}"
         raise ValueError(f"it should have {count} rows of 3 numbers, but has {found}")

@@ -15,7 +15,8 @@ from huegen.errors import HuegenError, MissingExtraError
 from huegen.gpu.bindings import BindingsRuntime
 from huegen.gpu.device import Runtime
 from huegen.model import Model
-from huegen.native.cpu import chosen_isa, has_bf16, supported_isas, thread_count
+from huegen.native.cpu import chosen_isa, has_bf16, supported_isas
+from huegen.processes import thread_count
 from huegen.selftest import self_test_model
 
 # Packages of one group install the same files over each other.

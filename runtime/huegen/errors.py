@@ -33,6 +33,14 @@ class MissingExtraError(BackendError):
     """An optional package is not installed."""
 
 
+class VideoError(PictureError):
+    """A video cannot be read, or cannot be written as asked."""
+
+
+class LossWarning(UserWarning):
+    """A file was written, but its format could not hold everything."""
+
+
 def import_extra(module: str, extra: str, purpose: str) -> Any:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,15 +34,34 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         ) from error
 
 
+def walk(
+    folder: Path, suffixes: Collection[str], on_error: Callable[[FileError], None], skip: Path | None = None
+) -> tuple[list[Path], list[Path]]:
+    """The visible files under a folder, sorted: those with one of the suffixes in any case, and the rest."""
+
+    def report(error: OSError) -> None:
+        on_error(FileError(f"{error.filename}: cannot be listed ({cause(error)}). Check its permissions."))
+
+    wanted: list[Path] = []
+    others: list[Path] = []
+    skipped = skip and os.path.realpath(skip)
+    for parent, folders, names in os.walk(folder, onerror=report):
+        folders[:] = (
+            name for name in folders if name[0] != "." and os.path.realpath(Path(parent, name)) != skipped
+        )
+        others += filter(Path.is_symlink, (Path(parent, name) for name in folders))  # links are not followed
+        for path in (Path(parent, name) for name in names if not name.startswith(".")):
+            # A pipe would never end, while a broken link deserves its error.
+            is_wanted = path.suffix.lower() in suffixes and (os.path.isfile(path) or not os.path.exists(path))
+            (wanted if is_wanted else others).append(path)
+    return sorted(wanted), others
+
+
 def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
-    """The visible files under a folder with one of the suffixes, in any letter case, sorted."""
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and file.is_file()
-    )
+    def fail(error: FileError) -> None:
+        raise error
+
+    return walk(folder, suffixes, fail)[0]
 
 
 def cause(error: BaseException) -> str:

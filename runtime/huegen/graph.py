@@ -51,11 +51,13 @@ class Graph:
             for attribute in attributes
         ):
             raise ValueError("it holds subgraphs, or refers to data elsewhere")
+        if foreign := {node.domain for body in bodies for node in body} - {"", "ai.onnx", DOMAIN}:
+            raise ValueError(f"it uses operators of {min(foreign)[:40]!r}, which may load other files")
         return cls(proto, weights)
 
-    def checksum(self) -> str:
+    def checksum(self, threads: int = 1) -> str:
         digest = hashlib.sha256()
-        with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(min(4, threads)) as pool:
             for part in pool.map(_digest, sorted(self.weights.items())):
                 digest.update(part)
         return digest.hexdigest()
@@ -128,7 +130,7 @@ def reads_batch_size(node: schema.NodeProto) -> bool:
     return node.op_type == "Shape" and {"start": 0} | limits == {"start": 0, "end": 1}
 
 
-def tensor_values(tensor: schema.TensorProto, folder: Path | None = None, raw: Array | None = None) -> Array:
+def tensor_values(tensor: schema.TensorProto, folder: Path, raw: Array | None) -> Array:
     if tensor.data_type not in _DTYPES or min(tensor.dims, default=0) < 0:
         raise ValueError(f"the tensor {tensor.name} has an unknown type or shape")
     dtype, shape = _DTYPES[tensor.data_type], tuple(tensor.dims)
@@ -136,7 +138,7 @@ def tensor_values(tensor: schema.TensorProto, folder: Path | None = None, raw: A
         return np.frombuffer(tensor.raw_data if raw is None else raw.data, dtype).reshape(shape)
     entries = {entry.key: entry.value for entry in tensor.external_data}
     name, offset = entries.get("location", ""), int(entries.get("offset", 0))
-    if folder is None or Path(name).name != name or not name.endswith(DATA_SUFFIX):
+    if Path(name).name != name or not name.endswith(DATA_SUFFIX):
         raise ValueError(f"its weights must be in a {DATA_SUFFIX} file beside it, not in {name!r}")
     file, count = folder / name, math.prod(shape)
     if not file.is_file() or not 0 <= offset <= file.stat().st_size - count * dtype.itemsize:

@@ -33,4 +33,4 @@ def histogram(
     """
     limits = None if bounds is None else tuple(bounds)
     config = _checked_config(space, bins, kernel, sigma, max_size, resizing, intensity, green_only, limits)
-    return PictureJob(image, device, threads, stream, for_histogram=True).histogram(config, out)
+    return PictureJob(image, device, threads, stream, config).histogram(config, out)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,14 @@ from huegen.arrays import Array, Floats
 from huegen.cube import CURVE_POINTS, read_cube, write_cube
 from huegen.errors import require
 from huegen.files import PathLike
-from huegen.masks import as_mask, restore_outside
+from huegen.masks import Mask, as_mask, restore_outside
 from huegen.native.pictures import PictureJob
 from huegen.picture import Picture, PictureLike
 from huegen.profiles import convert_colours
+
+if TYPE_CHECKING:
+    from huegen.video.grading import Progress
+    from huegen.video.options import VideoOptions
 
 MAX_EXTENT = 256
 MAX_STRENGTH = 2
@@ -30,14 +34,14 @@ def require_strength(strength: float) -> None:
 
 class Look(ABC):
     @abstractmethod
-    def _kernel(self, profile: bytes | None) -> Kernel:
-        """What applies the look to pixels in this profile."""
+    def _kernel(self, picture: Picture | None) -> Kernel:
+        """What applies the look to this picture, or to sRGB pixels on a GPU."""
 
     def apply(
         self,
         picture: Any,
         *,
-        mask: PictureLike | None = None,
+        mask: PictureLike | Mask | None = None,
         device: str | None = None,
         threads: int | None = None,
         stream: int | None = None,
@@ -47,11 +51,14 @@ class Look(ABC):
         if job.picture is None:
             require(mask is None, "a mask needs the picture in host memory. Copy it there first.")
             return job.apply(*self._kernel(None))
-        inside = None if mask is None else as_mask(mask, job.picture)
-        result = job.apply(*self._kernel(job.picture.profile))
-        if inside is not None:
-            restore_outside(result, job.picture, inside)
-        return result
+        photo, inside = job.picture, as_mask(mask)
+        result = job.apply(*self._kernel(photo))
+        if inside:
+            restore_outside(result, photo, inside.over(photo))
+        following = (
+            self.apply(frame, mask=inside, device=device, threads=threads) for frame in photo.following
+        )
+        return replace(result, following=tuple(following))
 
 
 def _check(name: str, values: Floats, fits: bool, shape: str) -> None:
@@ -109,9 +116,23 @@ class Lut(Look):
 
     def save(self, path: PathLike) -> None:
         """Write a .cube file for sRGB pictures, as one 3D table."""
-        look = self._in_profile(None)
+        look = self.in_profile(None)
         is_fine = len(look.table) >= FINE_SIZE and look.curves is None
         write_cube(Path(path), look.table if is_fine else look._at_nodes(_finer(look)))
+
+    def apply_video(
+        self,
+        video: PathLike,
+        out: PathLike,
+        *,
+        options: "VideoOptions | None" = None,
+        threads: int | None = None,
+        progress: "Progress | None" = None,
+    ) -> None:
+        """Write a video with this look on every frame."""
+        from huegen.video.grading import grade_video
+
+        grade_video(video, out, self, options, threads, progress)
 
     def scaled(self, strength: float) -> "Lut":
         """0 changes nothing, 1 is this look, and 2 goes twice as far."""
@@ -125,7 +146,7 @@ class Lut(Look):
     def blend(self, other: "Lut", share: float = 0.5) -> "Lut":
         """The look that is `share` of the way from this one to the other."""
         require(0 <= share <= 1, f"share must be from 0 to 1, got {share}.")
-        other = other._in_profile(self.profile)
+        other = other.in_profile(self.profile)
         is_alike = self.table.shape == other.table.shape and self.curves is None and other.curves is None
         size = max(_finer(self), _finer(other))
         first, second = (look.table if is_alike else look._at_nodes(size) for look in (self, other))
@@ -141,19 +162,25 @@ class Lut(Look):
         low, spread = float(self.table.min()), max(float(np.ptp(self.table)), 1e-6)
         return low + spread * replace(self, table=(self.table - low) / spread).map(lattice(size))
 
-    def _in_profile(self, profile: bytes | None) -> "Lut":
+    def in_profile(self, profile: bytes | None, deep: bool = False) -> "Lut":
         """The same change of colour for pixels in another profile. What lies outside this one's is kept."""
         if profile == self.profile:
             return self
         nodes = lattice(33).reshape(33, -1, 3)
-        seen = convert_colours(nodes, profile, self.profile)
+        seen = convert_colours(nodes, profile, self.profile, deep)
         if np.abs(seen - nodes).max() < 2 / 255:  # the same space under another name
             return replace(self, profile=profile)
-        before, after = (convert_colours(side, self.profile, profile) for side in (seen, self.map(seen)))
+        before, after = (
+            convert_colours(side, self.profile, profile, deep) for side in (seen, self.map(seen))
+        )
         return Lut((nodes + (after - before)).reshape(33, 33, 33, 3), profile=profile)
 
-    def _kernel(self, profile: bytes | None) -> Kernel:
-        look = self._in_profile(profile)
+    def _kernel(self, picture: Picture | None) -> Kernel:
+        look = (
+            self.in_profile(picture.profile, picture.pixels.itemsize > 1)
+            if picture
+            else self.in_profile(None)
+        )
         curves = None if look.curves is None else np.ascontiguousarray(look.curves, np.float32)
         return "ApplyLut", {"table": _padded(look.table), "curves": curves}, {"size": len(look.table)}
 
@@ -180,6 +207,6 @@ class BilateralGrid(Look):
         identity = np.eye(4, 3, dtype=np.float32)
         return BilateralGrid(identity + np.float32(strength) * (self.cells - identity))
 
-    def _kernel(self, profile: bytes | None) -> Kernel:
+    def _kernel(self, picture: Picture | None) -> Kernel:
         sizes = dict(zip(("rows", "columns", "levels"), self.cells.shape[:3], strict=True))
         return "ApplyGrid", {"cells": _padded(self.cells)}, sizes

@@ -1,5 +1,6 @@
 """What a model file says about itself."""
 
+import math
 from typing import Annotated, Literal
 
 import msgspec
@@ -9,6 +10,7 @@ from huegen.histogram_config import HistogramConfig
 FORMAT = 1
 KEY = "huegen"  # in the ONNX file's metadata_props
 DERIVED_KEY = "huegen.converted_from"  # in its place in an fp16 graph: the fp32 model's checksum
+MAX_ELEMENTS = 1 << 27  # of a tensor at a stage's boundary, for one picture
 
 Distribution = Literal["normal", "uniform", "histogram", "picture"]
 Extent = Annotated[int, msgspec.Meta(ge=1, le=1 << 16)]
@@ -51,8 +53,18 @@ class Metadata(msgspec.Struct, frozen=True):
             known.update(stage.outputs)
         if known != set(self.shapes) or self.stages[-1].outputs != ("output",):
             raise ValueError("its stages and shapes disagree")
+        if len({stage.name for stage in self.stages if stage.name.isidentifier()}) < len(self.stages):
+            raise ValueError("its stages need names of their own")
+        if max(map(math.prod, self.shapes.values())) > MAX_ELEMENTS:
+            raise ValueError("one of its tensors is impossibly large")
+        if not -1e6 < self.value_range[0] < self.value_range[1] < 1e6:
+            raise ValueError("its value range is empty")
         if self.histogram and self.shapes.get("histogram", self.histogram.shape) != self.histogram.shape:
             raise ValueError("its histogram settings and input disagree")
+
+    @property
+    def draws_pictures(self) -> bool:
+        return len(self.shapes["output"]) == 3 and self.shapes["output"][0] in (3, 4)
 
     def span(self, first: str | None = None, last: str | None = None) -> Stage:
         """Consecutive stages as one; by default, the whole network."""

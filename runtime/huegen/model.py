@@ -1,25 +1,34 @@
 """Loading a model, and the tasks that it can do."""
 
+import itertools
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from huegen.controls import Controls
-from huegen.errors import ModelError
+from huegen.errors import ModelError, VideoError, require_choice
 from huegen.files import PathLike
 from huegen.histogram_config import HistogramConfig
 from huegen.looks import Lut
-from huegen.masks import as_mask
 from huegen.modelfile import read_model
 from huegen.network import Network
 from huegen.picture import Picture, PictureLike, as_picture
-from huegen.targets import Mixes, TargetLike, read_mix, read_targets, target_histograms
+from huegen.targets import Mixes, Target, TargetLike, read_mix, read_targets, target_histograms
 from huegen.tasks import generate, look, recolor
 from huegen.tasks.generate import Latents
+from huegen.video import is_video
 
+if TYPE_CHECKING:
+    from huegen.video.grading import Progress
+    from huegen.video.options import VideoOptions
+
+_TASKS = {"generate": generate, "look": look, "recolor": recolor}
 RECOLOURING = ("recolor", "look")  # the tasks of models that recolour photos
+FITTED_FRAMES = 16  # of an animation
 
 
 class Model(Network):
@@ -73,18 +82,66 @@ class Model(Network):
         several = isinstance(photos, Iterable) and not isinstance(photos, str | bytes | np.ndarray)
         return next(self.fit_looks(cast(Any, photos if several else [photos]), [mix], Controls(**controls)))
 
-    def recolor_mixes(self, photo: Picture, mixes: Mixes, controls: Controls) -> Iterator[Picture]:
-        if self.metadata.task != "look":
-            return recolor.recolor(self, photo, mixes, controls)
+    def recolor_video(
+        self,
+        video: PathLike,
+        to: TargetLike,
+        out: PathLike,
+        *,
+        weights: Sequence[float] | None = None,
+        per: str = "shot",
+        options: "VideoOptions | None" = None,
+        progress: "Progress | None" = None,
+        **controls: Any,
+    ) -> None:
+        """Write a video in the targets' mixed colours, with one look `per` "shot" or "clip"."""
+        require_choice("per", per, ("shot", "clip"))
+        mix = read_mix(to, self.require_task(*RECOLOURING), weights)
+        self.grade_video(video, mix, out, Controls(**controls), per == "clip", options, progress)
+
+    def grade_video(
+        self,
+        video: PathLike,
+        mix: Sequence[Target],
+        out: PathLike,
+        controls: Controls,
+        per_clip: bool,
+        options: "VideoOptions | None",
+        progress: "Progress | None",
+    ) -> None:
+        from huegen.video.grading import grade_video, sample_video
+
         if controls.mask is not None:
-            controls = replace(controls, mask=as_mask(controls.mask, photo))  # so that it is read once
-        looks = self.fit_looks([photo], mixes, controls)
-        return (found.apply(photo, mask=controls.mask, threads=self.threads) for found in looks)
+            raise VideoError(f"{video}: is a video, which cannot take a mask. Leave the mask out.")
+
+        def fit(samples: list[Picture]) -> Lut:
+            return next(self.fit_looks(samples, [mix], controls))
+
+        look = fit(sample_video(video, self.threads)) if per_clip else fit
+        grade_video(video, out, look, options, self.threads, progress)
+
+    def recolor_mixes(self, photo: Picture, mixes: Mixes, controls: Controls) -> Iterator[Picture]:
+        if photo.following and not photo.is_animated:
+            pages = (self.recolor_mixes(page, mixes, controls) for page in photo.frames)
+            return map(Picture.of_frames, zip(*pages, strict=True))
+        results: Iterator[Picture]
+        if self.metadata.task == "look" or photo.is_animated:  # a network's own frames would flicker
+            looks = self.fit_looks([photo], mixes, controls)
+            results = (found.apply(photo, mask=controls.read_mask, threads=self.threads) for found in looks)
+        else:
+            results = recolor.recolor(self, photo, mixes, controls)
+        # Exactly, which floats are not after a look that changes nothing.
+        return (
+            results
+            if controls.strength or photo.pixels.dtype.kind != "f"
+            else (replace(photo, pixels=photo.pixels.copy()) for _ in results)
+        )
 
     def fit_looks(self, photos: Iterable[PictureLike], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
         """The photos are read one at a time."""
-        task = look if self.metadata.task == "look" else recolor
-        looks: Iterator[Lut] = task.fit_looks(self, map(as_picture, photos), mixes, controls)
+        task = _TASKS[self.metadata.task]
+        pictures = itertools.chain.from_iterable(stills(photo, self.threads) for photo in photos)
+        looks: Iterator[Lut] = task.fit_looks(self, pictures, mixes, controls)
         return looks
 
     def require_task(self, *tasks: str) -> HistogramConfig:
@@ -94,7 +151,19 @@ class Model(Network):
             raise ModelError(
                 f"{self.path}: a {self.metadata.family} model cannot {tasks[0]}. Use {own}, or another model."
             )
+        if not _TASKS[self.metadata.task].can_run(self.metadata):
+            raise ModelError(f"{self.path}: its inputs or output do not fit its task. Export it again.")
         return self.metadata.histogram
+
+
+def stills(source: PictureLike, threads: int | None) -> Sequence[Picture]:
+    """What stands for a photo, an animation or a video."""
+    if isinstance(source, str | os.PathLike) and is_video(Path(source)):
+        from huegen.video.grading import sample_video
+
+        return sample_video(source, threads)
+    frames = as_picture(source).frames
+    return frames[:: -(-len(frames) // FITTED_FRAMES)]
 
 
 def load(
@@ -105,4 +174,4 @@ def load(
     threads: int | None = None,
 ) -> Model:
     """Open a model from `gen-export`, on a back end that has just reproduced its probe."""
-    return Model(read_model(path), device, backend, precision, threads)
+    return Model(read_model(path, threads), device, backend, precision, threads)

@@ -12,6 +12,7 @@ from huegen.files import PathLike, cause
 from huegen.graph import Graph
 from huegen.metadata import DERIVED_KEY, FORMAT, KEY, Metadata
 from huegen.onnx_schema import schema
+from huegen.processes import thread_count
 from huegen.protofile import read_proto
 
 
@@ -26,8 +27,8 @@ class ModelFile:
     graph: Graph
 
 
-def read_model(path: PathLike) -> ModelFile:
-    path = Path(path)
+def read_model(path: PathLike, threads: int | None = None) -> ModelFile:
+    path, threads = Path(path), thread_count(threads)
     proto, raw = _parse(path)
     text = next((entry.value for entry in proto.metadata_props if entry.key == KEY), None)
     if any(entry.key == DERIVED_KEY for entry in proto.metadata_props):
@@ -44,7 +45,7 @@ def read_model(path: PathLike) -> ModelFile:
             )
         metadata = msgspec.json.decode(text, type=Metadata)
         graph = Graph.split(proto, raw, path.parent)
-        if graph.checksum() != metadata.checksum:
+        if graph.checksum(threads) != metadata.checksum:
             raise ValueError("its weights do not match their checksum")
         _check_declared_shapes(graph, metadata)
     except (ValueError, OSError, msgspec.DecodeError) as error:

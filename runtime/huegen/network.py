@@ -50,13 +50,16 @@ class Network:
             self._prove(span)
         return self._run(span, inputs, out or {}, stream)
 
-    def pictures(self, output: Floats) -> Floats:
-        """The network's output as [B, H, W, C] in [0, 1], before clamping."""
+    def finite(self, output: Floats) -> Floats:
         if not np.isfinite(output).all():
             fix = "Use the precision fp32" if self.precision != "fp32" else "Check the target, or train again"
             raise BackendError(f"{self.path}: the result is not finite. {fix}.")
+        return output
+
+    def pictures(self, output: Floats) -> Floats:
+        """The network's output as [B, H, W, C] in [0, 1], before clamping."""
         low, high = self.metadata.value_range
-        return (output.transpose(0, 2, 3, 1) - np.float32(low)) / np.float32(high - low)
+        return (self.finite(output).transpose(0, 2, 3, 1) - np.float32(low)) / np.float32(high - low)
 
     def _prove(self, span: Stage) -> None:
         """A span is compiled apart from the whole network, so it runs the probe too, between the others."""

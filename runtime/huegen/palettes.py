@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from huegen import limits
 from huegen.arrays import Array, luma, to_floats
 from huegen.errors import PictureError
 from huegen.files import cause
@@ -12,7 +13,6 @@ from huegen.picture import Picture
 from huegen.sampling import SATURATION_LIMIT
 
 PALETTE_SUFFIXES = (".gpl", ".hex")
-MAX_BYTES = 1 << 20
 SIDE = 150  # of a palette's picture: the most that a default histogram takes whole
 # No real surface has one exact colour, and a photo pressed into one would look flat.
 SATURATION_SPREAD, CHANNEL_SPREAD = 0.15, 0.035
@@ -58,8 +58,7 @@ def parse_hex(text: str, label: str) -> list[tuple[int, ...]]:
 def read_palette(path: Path) -> list[tuple[int, ...]]:
     """GIMP's .gpl, or .hex with a colour on each line."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        limits.PALETTE_BYTES.check(path, path.stat().st_size, PictureError)
         text = path.read_text("utf-8-sig", "replace")  # only names and comments can be other than ASCII
         if "\0" in text:
             raise ValueError("it is UTF-16, or not text")

@@ -5,10 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from huegen.files import PathLike
 from huegen.looks import Lut
 from huegen.model import Model, load
 from huegen.picture import Picture, PictureLike, as_picture
-from huegen.sheets import labelled_sheet, thumbnail
+from huegen.sheets import suggestion_sheet
 from huegen.targets import AUTO, TargetLike, suggestions
 
 BUNDLED_MODEL = Path(__file__).with_name("models") / "look.onnx"
@@ -45,14 +46,18 @@ def recolor(
     }
     if not (isinstance(to, str) and to == AUTO):
         return _bundled(threads).recolor(photo, to, weights=weights, **controls)
-    picture = as_picture(photo)
-    looks = suggest(picture, threads=threads, **controls)
-    return labelled_sheet(
-        [
-            (name.removeprefix(f"{AUTO}:"), thumbnail(look.apply(picture, mask=mask, threads=threads)))
-            for name, look in looks.items()
-        ]
+    names = suggestions(SUGGESTED)
+    return suggestion_sheet(
+        [name.removeprefix(f"{AUTO}:") for name in names],
+        _bundled(threads).recolor_each(photo, names, **controls),
     )
+
+
+def recolor_video(
+    video: PathLike, to: TargetLike, out: PathLike, *, threads: int | None = None, **settings: Any
+) -> None:
+    """Write a video in the target's colours. The settings are those of `Model.recolor_video`."""
+    _bundled(threads).recolor_video(video, to, out, **settings)
 
 
 def fit_look(

@@ -1,11 +1,13 @@
 """Evenly spread pixels of a picture, at a cost that hardly depends on its size."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from huegen.arrays import Array, Floats, to_floats
+from huegen.errors import require
 from huegen.picture import Picture
 from huegen.profiles import convert_colours
 
@@ -31,6 +33,15 @@ def sample_pairs(picture: Picture, count: int, mask: Array | None = None) -> Flo
     there = there.clip(0, [[picture.height - 1], [picture.width - 1]])
     there = np.where(_visibility(picture, mask, tuple(there)) > 0, there, here)
     return _colours_at(picture, np.concatenate([here, there], axis=1)).reshape(2, -1, 3)
+
+
+def pooled(samples: Iterable[Floats], most: int) -> Floats:
+    """Several photos' [kinds, count, 3] samples as one array of at most `most` each."""
+    drawn = list(samples)
+    require(bool(drawn), "the list of photos is empty. Give at least one.")
+    pool = np.concatenate(drawn, axis=1)
+    count = pool.shape[1]
+    return pool[:, np.random.RandomState(0).choice(count, most, replace=False)] if count > most else pool
 
 
 def within_bounds(colours: Floats) -> Floats:

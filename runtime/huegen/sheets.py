@@ -1,7 +1,7 @@
 """Pictures to look at: contact sheets and histogram plots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from PIL import Image
@@ -49,6 +49,10 @@ def labelled_sheet(tiles: Sequence[tuple[str, Picture]], columns: int | None = N
         ImageDraw.Draw(card).text((width // 2, LABEL_HEIGHT // 2), label, "black", font, "mm")
         cards.append(Picture(np.asarray(card)))
     return contact_sheet(cards, columns)
+
+
+def suggestion_sheet(names: Sequence[str], results: Iterable[Picture]) -> Picture:
+    return labelled_sheet(list(zip(names, map(thumbnail, results), strict=True)))
 
 
 def plot_histograms(histograms: Floats) -> Picture:

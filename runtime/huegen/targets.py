@@ -2,6 +2,7 @@
 
 import math
 import os
+import tokenize
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,11 +10,13 @@ from typing import Any, cast
 
 import numpy as np
 
+from huegen import limits
 from huegen.arrays import Array, Floats
 from huegen.errors import PictureError, require, require_choice
 from huegen.files import PathLike, atomic_path, cause, list_files
 from huegen.histogram_config import HistogramConfig
-from huegen.imagefiles import PICTURE_SUFFIXES
+from huegen.imagefiles import DAMAGE
+from huegen.imagefiles.formats import PICTURE_SUFFIXES
 from huegen.native.pictures import PictureJob
 from huegen.palettes import (
     PALETTE_SUFFIXES,
@@ -140,8 +143,8 @@ def _of_picture(name: str, label: str, source: PictureLike, config: HistogramCon
     return Target(name, histogram, source, sample_colours(picture, COLOURS))
 
 
-def picture_histogram(picture: Picture, config: HistogramConfig) -> Floats:
-    histogram: Floats = PictureJob(picture, None, None, None, for_histogram=True).histogram(config)
+def picture_histogram(picture: Picture, config: HistogramConfig, threads: int | None = None) -> Floats:
+    histogram: Floats = PictureJob(picture, None, threads, None, config).histogram(config)
     return histogram
 
 
@@ -166,17 +169,20 @@ def _is_histogram(array: Array, config: HistogramConfig) -> bool:
     """Pictures have at most four channels on their last axis."""
     if array.ndim != 3:
         return array.ndim > 3
-    return array.dtype.kind == "f" and (array.shape == config.shape or array.shape[2] > 4)
+    if array.dtype.kind != "f" or array.shape == config.shape:
+        return array.dtype.kind == "f"
+    return array.shape[1] == array.shape[2] > 4 and bool(array.sum() < 2)  # or it is a channel-first picture
 
 
 def _map_array(path: Path) -> "np.memmap[Any, Any]":
     """Mapped, so that a file of the wrong shape is refused before it is read."""
     try:
         mapped: np.memmap[Any, Any] = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
+    except (*DAMAGE, tokenize.TokenError) as error:
         raise PictureError(
             f"{path}: cannot be read ({cause(error)}). Make it with gen-run histogram."
         ) from error
+    limits.HISTOGRAM_BYTES.check(path, mapped.nbytes, PictureError)
     return mapped
 
 

@@ -64,7 +64,7 @@ class Transfer:
             for level, step in zip(lowpass[::-1], steps[-2::-1], strict=True):
                 change = _resize(change, level.shape) + (np.float32(step) * level if step else 0)
             pixels[..., channel] = to_depth(plane + change, pixels.dtype)
-        return Picture(pixels, photo.profile)
+        return replace(photo, pixels=pixels)
 
 
 def _resize(plane: Floats, shape: tuple[int, ...] | list[int]) -> Floats:

@@ -10,7 +10,7 @@ from torch import Tensor
 from huegen.arrays import Floats
 from huegen.errors import PictureError
 from huegen.files import list_files
-from huegen.imagefiles import PICTURE_SUFFIXES
+from huegen.imagefiles.formats import PICTURE_SUFFIXES
 from huegen.picture import Picture, as_picture
 
 

@@ -41,14 +41,17 @@ S = TypeVar("S", bound=RunSettings)
 
 def build_settings(kind: type[S], *layers: Values) -> S:
     """Later layers win. A key may be dotted, as in `histogram.bins`, and a value may be text."""
-    values = flatten(msgspec.to_builtins(kind()))
+    defaults = flatten(msgspec.to_builtins(kind()))
+    values = dict(defaults)
     for layer in layers:
-        for key, value in flatten(layer).items():
+        for written, value in flatten(layer).items():
+            key = written.lower().replace("-", "_")
             if key not in values:
                 close = difflib.get_close_matches(key, values, n=1)
                 advice = f"Did you mean {close[0]}?" if close else f"Known settings: {', '.join(values)}."
                 raise SettingsError(f"there is no setting {key}. {advice}")
-            values[key] = value
+            is_choice = isinstance(value, str) and isinstance(defaults[key], str) and defaults[key]
+            values[key] = value.lower() if is_choice else value
     nested: dict[str, Any] = {}
     for key, value in values.items():
         group, _, name = key.rpartition(".")

@@ -6,7 +6,8 @@ import typer
 import huegen
 from huegen.backends.base import MAX_BATCH
 from huegen.errors import require
-from huegen.imagefiles import MAX_PIXELS, check_writable
+from huegen.imagefiles.formats import format_of
+from huegen.limits import PIXELS
 from huegen.sheets import contact_sheet
 from huegen.targets import read_targets
 from huegen.tasks.generate import TRUNCATION
@@ -54,9 +55,9 @@ def generate(
     total = (count or 1) if stored is None else len(stored)
 
     if is_sheet := names_a_file(out):
-        check_writable(out)
+        format_of(out)
         pixels = total * len(names) * loaded.metadata.size**2
-        require(pixels <= MAX_PIXELS, f"{out}: the sheet would be too large. Give -o a folder.")
+        require(pixels <= PIXELS.value, f"{out}: the sheet would be too large. Give -o a folder.")
         paths = [out]
     else:
         endings = [""] if len(names) == 1 else [f"-{name}" for name in names]

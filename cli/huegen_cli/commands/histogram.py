@@ -7,12 +7,13 @@ import typer
 import huegen
 from huegen.errors import require
 from huegen.histogram_config import HistogramConfig
-from huegen.imagefiles import check_writable
+from huegen.imagefiles.formats import format_of
 from huegen.modelfile import read_model
 from huegen.sheets import plot_histograms
 from huegen.targets import TARGET_SUFFIXES, target_histograms
 from huegen_cli.commands import options
-from huegen_cli.outputs import claim, expand_folders
+from huegen_cli.inputs import find_files
+from huegen_cli.outputs import claim
 
 MAX_PLOTS = 256
 
@@ -63,8 +64,8 @@ def histogram(
     config = replace(base, **{name: value for name, value in given.items() if value is not None})
     require(out.suffix.lower() == ".npy", f"{out}: histograms go in a .npy file. For a picture, use --plot.")
     if plot:
-        check_writable(plot)
-    files = [file for file, _ in expand_folders(pictures, TARGET_SUFFIXES)]
+        format_of(plot)
+    files = find_files(pictures, TARGET_SUFFIXES)
     claim(filter(None, [out, plot]), files, overwrite)
     histograms = target_histograms(files, config)
     if plot:

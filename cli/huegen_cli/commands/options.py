@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 ModelOption = Annotated[Path, Option("--model", "-m", help="A model from gen-export.")]
-PhotosArgument = Annotated[list[Path], Argument(metavar="PHOTO...", help="Photos, or folders of them.")]
+PhotosArgument = Annotated[
+    list[Path], Argument(metavar="PHOTO...", help="Photos, videos, or folders of them.")
+]
 ResultsOption = Annotated[Path, Option("--out", "-o", help="A file for one result, or a folder.")]
 TARGET_HELP = (
     "A picture, a .npy histogram, a .gpl or .hex palette, a folder of them, "
@@ -16,6 +18,14 @@ StrengthOption = Annotated[float, Option(help="0 leaves the photo as it is; up t
 MaskOption = Annotated[
     Path | None, Option(help="A picture of the photo's size. Only its white part changes.")
 ]
+FormatOption = Annotated[
+    str | None, Option(help="Of the results in a folder, such as jpg or mkv. By default, each input's own.")
+]
+QualityOption = Annotated[int | None, Option(help="Of lossy pictures, from 1 to 100. JPEG's default is 95.")]
+CodecOption = Annotated[str | None, Option(help="Of videos: h264, hevc, vp9, av1, prores or ffv1.")]
+CrfOption = Annotated[float | None, Option(help="Of videos; lower is better. h264's default is 20.")]
+PresetOption = Annotated[str | None, Option(help="The video encoder's speed. h264's default is veryfast.")]
+KeepPrivateOption = Annotated[bool, Option("--keep-private", help="Keep location and serial numbers.")]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace outputs that exist.")]
 SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]
 DeviceOption = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -5,9 +6,11 @@ import typer
 
 import huegen
 from huegen.errors import require
-from huegen_cli.batch import Reader, for_each_photo, plan_results
+from huegen.video import is_video
+from huegen.video.options import VideoOptions
+from huegen_cli.batch import Batch, Saving
 from huegen_cli.commands import options
-from huegen_cli.outputs import claim, expand_folders, names_a_file
+from huegen_cli.outputs import names_a_file, plan_jobs
 
 
 def recolor(
@@ -27,7 +30,11 @@ def recolor(
         bool, typer.Option("--match-tone", help="Take the target's brightness and contrast too.")
     ] = False,
     fit_on: Annotated[
-        str, typer.Option(help="each: a look for each photo. all, or a photo's path: one look for all.")
+        str,
+        typer.Option(
+            help="each: a look for each photo or shot. clip: for each photo or video. "
+            "all, or a path to fit it on: one look for all."
+        ),
     ] = "each",
     save_look: Annotated[Path | None, typer.Option(help="Keep the look in this .cube file.")] = None,
     compare: Annotated[
@@ -41,27 +48,35 @@ def recolor(
     swapped_levels: Annotated[int, typer.Option(help="Its coarsest levels, taken from the network.")] = 1,
     blend_levels: Annotated[bool, typer.Option("--blend-levels", help="Blend its other levels.")] = False,
     seed: options.SeedOption = 0,
+    format: options.FormatOption = None,
+    quality: options.QualityOption = None,
+    codec: options.CodecOption = None,
+    crf: options.CrfOption = None,
+    preset: options.PresetOption = None,
+    keep_private: options.KeepPrivateOption = False,
     overwrite: options.OverwriteOption = False,
     device: options.DeviceOption = "auto",
     backend: options.BackendOption = "auto",
     precision: options.PrecisionOption = "auto",
     threads: options.ThreadsOption = None,
 ) -> None:
-    """Give photos the colours of a picture, a histogram or a palette."""
-    sources = expand_folders(photos, skip=out)
-    reader = Reader(sources)  # the first photo is decoded during these imports
+    """Give photos and videos the colours of a picture, a histogram or a palette."""
+    saving = Saving(out, overwrite, format, quality, VideoOptions(codec, crf, preset, keep_private))
+    batch = Batch(photos, saving, threads)  # a single photo is decoded during these imports
     from huegen.controls import Controls
     from huegen.cube import check_cube_name
     from huegen.model import RECOLOURING
     from huegen.recolouring import BUNDLED_MODEL
     from huegen.targets import AUTO
-    from huegen_cli.recolourer import Recolourer, comparison_path
+    from huegen_cli.recolourer import Recolourer, with_comparisons
     from huegen_cli.targets import expand_targets, named_mixes, target_files
 
     method = None if transfer is None else huegen.Transfer(transfer, levels, swapped_levels, blend_levels)
     controls = Controls(strength, mask, keep_skin, match_tone, method, seed)
     if model is None and device == "auto" and backend != "tensorrt" and precision != "fp16":
         device = "cpu"  # the bundled model is done before a GPU would have started
+    if model is None and precision == "auto":
+        precision = "fp32"  # as in huegen.recolor
     loaded = huegen.load(model or BUNDLED_MODEL, device, backend, precision, threads)
     config, groups = loaded.require_task(*RECOLOURING), expand_targets(to or [], out)
     names, mixes = zip(*named_mixes(groups, config, weights, each, auto, seed), strict=True)
@@ -70,27 +85,23 @@ def recolor(
     require(
         not (is_sheet and compare), f"{out}: is a sheet already. Leave out --compare, or give -o a folder."
     )
-    jobs = plan_results(sources, [""] if is_sheet else names, out)
-    results = [path for _, paths in jobs for path in paths]
-    fitted_on = {"each": [], "all": [photo for photo, _ in jobs]}.get(fit_on, [Path(fit_on)])
+    jobs = plan_jobs(batch.inputs, [""] if is_sheet else names, out, format)
+    jobs = list(map(with_comparisons, jobs)) if compare else jobs
+    sources = [job.source for job in jobs]
+    fitted_on = {"each": [], "clip": [], "all": sources}.get(fit_on, [Path(fit_on)])
     if save_look:
         check_cube_name(save_look)
         require(
             len(names) == 1, f"{save_look}: holds one look, but there are {len(names)} targets. Choose one."
         )
-        require(bool(fitted_on) or len(jobs) == 1, f"{save_look}: holds one look. Add --fit-on all.")
-    claim(
-        [*results, *(map(comparison_path, results) if compare else []), *filter(None, [save_look])],
-        [
-            loaded.path,
-            *target_files(groups),
-            *filter(None, [mask]),
-            *fitted_on,
-            *(photo for photo, _ in jobs),
-        ],
-        overwrite,
-    )
-    recolourer = Recolourer(loaded, names, mixes, controls, save_look, compare)
+        require(
+            bool(fitted_on) or (len(jobs) == 1 and not is_video(sources[0])),
+            f"{save_look}: holds one look. Add --fit-on all.",
+        )
+    read = [loaded.path, *target_files(groups), *filter(None, [mask]), *fitted_on]
+    batch.claim(jobs, read, [save_look] if save_look else [])
+    controls = replace(controls, mask=controls.read_mask)
+    recolourer = Recolourer(loaded, names, mixes, controls, save_look, compare, is_sheet, fit_on == "clip")
     if fitted_on:
         recolourer.share_looks(fitted_on)
-    for_each_photo(reader, jobs, recolourer.write_sheet if is_sheet else recolourer.write_results)
+    batch.run(jobs, recolourer, redo=bool(save_look and not fitted_on))

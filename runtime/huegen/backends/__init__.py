@@ -11,8 +11,9 @@ from huegen.backends.base import Backend, CannotServeError, Options
 from huegen.errors import BackendError, require, require_choice
 from huegen.gpu.device import cuda_index
 from huegen.modelfile import ModelFile
-from huegen.native.cpu import has_bf16, thread_count
+from huegen.native.cpu import has_bf16
 from huegen.probe import AUTO_PSNR, Agreement, check_probe, probe_inputs
+from huegen.processes import thread_count
 
 # In the order that `auto` tries them, each with its class and whether it runs on the CPU too.
 BACKENDS = {

@@ -13,7 +13,7 @@ from huegen.gpu.device import Gpu
 from huegen.gpu.replay import Replayer
 from huegen.metadata import Stage
 from huegen.modelfile import ModelFile
-from huegen.native.cpu import thread_count
+from huegen.processes import PerProcess, thread_count
 
 _CUDA = "CUDAExecutionProvider"
 
@@ -33,15 +33,15 @@ class OnnxRuntimeBackend:
         self.gpu = None if options.cuda is None else Gpu(BindingsRuntime(extra), options.cuda)
         # Its runs wait on the host, which a CUDA graph cannot hold.
         self._replayer = Replayer(self.gpu, alignment=256, graphs=0) if self.gpu else None
-        self._sessions: dict[str, tuple[Any, object]] = {}
-        self._lock = threading.Lock()
+        self._sessions = PerProcess[dict[str, tuple[Any, object]]](dict)
+        self._lock = PerProcess(threading.Lock)
 
     def run(self, span: Stage, inputs: Mapping[str, AnyArray], outputs: Mapping[str, AnyArray]) -> None:
-        with self._lock:
+        with self._lock.get():
             try:
-                if span.name not in self._sessions:
-                    self._sessions[span.name] = self._open(span)
-                self._run(self._sessions[span.name][0], inputs, outputs)
+                if span.name not in (sessions := self._sessions.get()):
+                    sessions[span.name] = self._open(span)
+                self._run(sessions[span.name][0], inputs, outputs)
             except BackendError:
                 raise
             except Exception as error:  # its errors share no base class

@@ -35,16 +35,21 @@ def basis() -> Floats:
     return functions
 
 
-def lut_fields(coefficients: object, table: object) -> dict[str, object]:
-    """The kernels' SmoothLut, given where its two arrays are."""
-    fields = {"basis": basis().ctypes.data, "terms": TERMS, "low": LOW, "high": HIGH}
-    return fields | {"coefficients": coefficients, "y": table}
+def lut_fields(functions: Floats, coefficients: Floats, table: Floats) -> dict[str, object]:
+    """The kernels' SmoothLut. Hold all three: if two threads make a `basis()`, the cache keeps only one."""
+    arrays = {"basis": functions, "coefficients": coefficients, "y": table}
+    return {name: array.ctypes.data for name, array in arrays.items()} | {
+        "terms": TERMS,
+        "low": LOW,
+        "high": HIGH,
+    }
 
 
 def smooth_lut(coefficients: Floats) -> Lut:
     """From [3, TERMS] coefficients. Zeros change nothing."""
     given = np.ascontiguousarray(coefficients, np.float32).reshape(3, TERMS)
+    functions = basis()
     table, program = np.empty((SIZE, SIZE, SIZE, 4), np.float32), Cpu(1).new_program()
-    program.add("SmoothLut", lut_fields(given.ctypes.data, table.ctypes.data))
+    program.add("SmoothLut", lut_fields(functions, given, table))
     program.run([])
     return Lut(table[..., :3].copy())

@@ -7,7 +7,7 @@ import numpy as np
 
 from huegen.arrays import Array, Floats
 from huegen.errors import require
-from huegen.grading.basis import SIZE, TERMS, lut_fields
+from huegen.grading.basis import SIZE, TERMS, basis, lut_fields
 from huegen.histogram_config import HistogramConfig
 from huegen.native.cpu import Cpu
 from huegen.native.operators import BLOCK
@@ -71,14 +71,15 @@ class Objective:
         self._coefficients = np.empty((3, TERMS), np.float32)
         self._table, self._result = np.empty((SIZE**3, 4), np.float32), np.empty(3 * TERMS + 1, np.float32)
         self._weights, self._program = weights, Cpu(1).new_program()
+        self._basis, self._spread = basis(), _spread()
         skin_share = float(self._skin.mean())
         fields = {
-            "lut": lut_fields(self._coefficients.ctypes.data, self._table.ctypes.data),
+            "lut": lut_fields(self._basis, self._coefficients, self._table),
             "pixels": self._pixels.ctypes.data,
             "skin": self._skin.ctypes.data,
             "pallor": weights.pallor / (skin_share + 0.3),  # where much has its colour, that is wood or sand
             "hold": weights.hold / (skin_share + 0.05),  # a small face is held as firmly as a large one
-            "spread": _spread().ctypes.data,
+            "spread": self._spread.ctypes.data,
             "target": (0, 0),
             "costs": (1, 0),
             "y": self._result.ctypes.data,

@@ -9,10 +9,11 @@ import numpy as np
 
 from huegen import _native
 from huegen.arrays import Array, Floats
-from huegen.errors import BackendError, require, require_choice
+from huegen.errors import BackendError, require_choice
 from huegen.native.kernels import Fields
 from huegen.native.operators import BLOCK
 from huegen.native.plan import Plan
+from huegen.processes import PerProcess, thread_count
 
 # As in csrc/cpu/kernels.cpp.
 DIRECT, WINOGRAD, ENLARGING, COMPACT_WINOGRAD, PAIRED_DIRECT, PAIRED_ENLARGING = range(6)
@@ -25,7 +26,6 @@ _WINOGRAD_G = (
 _WINOGRAD_FILTER = np.kron(_WINOGRAD_G, _WINOGRAD_G).astype(np.float32)  # [36, 9]
 _HALF_OF_BF16 = np.uint32(0x8000)
 _CACHE_LINE = 64
-MAX_THREADS = 1024
 
 supported_isas = cache(_native.supported_isas)
 
@@ -38,14 +38,6 @@ def chosen_isa() -> str:
 
 def has_bf16() -> bool:
     return chosen_isa() == "avx512" and _native.has_avx512_bf16()
-
-
-def thread_count(threads: int | None) -> int:
-    """By default, the CPUs that this process may use."""
-    if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    require(1 <= threads <= MAX_THREADS, f"threads must be from 1 to {MAX_THREADS}, got {threads}.")
-    return threads
 
 
 def _aligned(size: int) -> Array:
@@ -80,7 +72,7 @@ class Cpu:
             raise BackendError("bf16 needs a processor with AVX-512 BF16. Use the precision fp32.")
         self._kept: list[Array] = []
         self._arena = _aligned(0)
-        self._lock = threading.Lock()
+        self._lock = PerProcess(threading.Lock)
 
     def keep(self, array: Array) -> int:
         self._kept.append(aligned_copy(array))
@@ -122,7 +114,7 @@ class Cpu:
 
     def execute(self, plan: Plan, inputs: Mapping[str, Array], outputs: Mapping[str, Array]) -> None:
         """The arrays are contiguous, and in the order of the plan's slots."""
-        with self._lock:
+        with self._lock.get():
             if self._arena.nbytes < plan.arena_bytes:
                 self._arena = _aligned(plan.arena_bytes)
             plan.program.run(

@@ -1,6 +1,7 @@
 """Running the kernels that work on whole pictures, wherever the pixels are."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
 
@@ -35,7 +36,7 @@ class PictureJob:
         device: str | None,
         threads: int | None,
         stream: int | None,
-        for_histogram: bool = False,
+        histogram: HistogramConfig | None = None,
     ) -> None:
         self.picture: Picture | None = None
         self.pixels: AnyArray
@@ -56,7 +57,9 @@ class PictureJob:
         else:
             index = cuda_index(device or "cpu")
             self.processor = Cpu(threads) if index is None else shared_cuda(index)
-            self.picture = as_picture(source, whole=False).to_srgb() if for_histogram else as_picture(source)
+            self.picture = as_picture(source, whole=histogram is None)
+            if histogram and self.picture.profile:
+                self.picture = _srgb_where_counted(self.picture, histogram)
             pixels = self.picture.pixels
             self.pixels = np.require(pixels, np.float32 if pixels.dtype.kind == "f" else None, ["C", "A"])
         shape, dtype = self.pixels.shape, self.pixels.dtype
@@ -91,8 +94,8 @@ class PictureJob:
         if self.picture is None:
             return result
         same_depth = result.dtype == self.picture.pixels.dtype
-        return Picture(
-            result if same_depth else to_depth(result, self.picture.pixels.dtype), self.picture.profile
+        return replace(
+            self.picture, pixels=result if same_depth else to_depth(result, self.picture.pixels.dtype)
         )
 
     def _empty(self, shape: Shape, dtype: np.dtype[Any]) -> Any:
@@ -106,6 +109,24 @@ class PictureJob:
         raise SettingsError(
             f"out is for a picture on a GPU, and must be a float32 device array of shape {list(shape)}."
         )
+
+
+def _srgb_where_counted(picture: Picture, config: HistogramConfig) -> Picture:
+    """A histogram reads few of a large picture's pixels, so only those and their neighbours are converted."""
+    lines = []
+    for count, extent in zip(
+        config.sample_shape(picture.height, picture.width), picture.pixels.shape, strict=False
+    ):
+        index = np.arange(count)
+        places = (
+            (index + 0.5) * extent / count - 0.5
+            if config.resizing == "interpolation"
+            else index * extent // count
+        )
+        lines.append(np.unique((places.round().astype(int)[:, None] + [-1, 0, 1]).clip(0, extent - 1)))
+    pixels, counted = np.zeros(picture.pixels.shape, picture.pixels.dtype), np.ix_(*lines)
+    pixels[counted] = Picture(picture.pixels[counted], picture.profile).to_srgb().pixels
+    return Picture(pixels)
 
 
 def _planned(make: Any, processor: Any, pixels: AnyArray, details: object) -> Plan:

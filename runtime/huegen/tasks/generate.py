@@ -12,6 +12,7 @@ from huegen.arrays import Floats, Shape, to_depth
 from huegen.backends.base import MAX_BATCH
 from huegen.errors import FileError, require
 from huegen.files import PathLike, atomic_path, cause
+from huegen.metadata import Metadata
 from huegen.network import Network
 from huegen.picture import Picture
 from huegen.tasks import seeded
@@ -77,3 +78,14 @@ def draw(network: Network, latents: Latents, histograms: Floats, truncation: flo
         yield from (
             Picture(np.ascontiguousarray(pixels)) for row in zip(*columns, strict=True) for pixels in row
         )
+
+
+def can_run(metadata: Metadata) -> bool:
+    shapes, mean = metadata.shapes, metadata.constants.get("mean_style", ())
+    return (
+        metadata.draws_pictures
+        and shapes.keys() >= {"z", "noise"}
+        and [stage.name for stage in metadata.stages] == ["mapping", "trunk", "head"]
+        and "styles" in metadata.span(last="mapping").outputs
+        and shapes["styles"][-1:] == (len(mean),)
+    )

@@ -1,12 +1,13 @@
 """Fitting a look: the network predicts it, and a few steps against the histogram loss refine it."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from huegen.arrays import Floats, luma
 from huegen.controls import Controls
-from huegen.errors import BackendError, ModelError, require
+from huegen.errors import require
 from huegen.grading import features
 from huegen.grading.basis import TERMS, smooth_lut
 from huegen.grading.objective import (
@@ -23,10 +24,10 @@ from huegen.grading.skin import skin_share
 from huegen.grading.tone import ToneCurve
 from huegen.histograms import histogram
 from huegen.looks import Lut, lattice
-from huegen.masks import as_mask
+from huegen.metadata import Metadata
 from huegen.network import Network
 from huegen.picture import Picture
-from huegen.sampling import sample_pairs, within_bounds
+from huegen.sampling import pooled, sample_pairs, within_bounds
 from huegen.targets import Mixes, Target, hellinger, mean_histogram
 
 PAIRS = 2048
@@ -40,15 +41,7 @@ DISJOINT = 0.985
 def fit_looks(network: Network, photos: Iterable[Picture], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
     """For each mix of targets, one look for all the photos together."""
     require(controls.transfer is None, f"{network.path}: a look applies at full size. Leave out transfer.")
-    _require_look_model(network)
-    drawn = [
-        sample_pairs(photo, PAIRS, None if controls.mask is None else as_mask(controls.mask, photo))
-        for photo in photos
-    ]
-    require(bool(drawn), "the list of photos is empty. Give at least one.")
-    pairs = np.concatenate(drawn, axis=1)
-    if pairs.shape[1] > MOST_PAIRS:
-        pairs = pairs[:, np.random.RandomState(0).choice(pairs.shape[1], MOST_PAIRS, replace=False)]
+    pairs = pooled((sample_pairs(photo, PAIRS, controls.mask_over(photo)) for photo in photos), MOST_PAIRS)
     for mix in mixes:
         yield _fit(network, pairs, mix, controls).scaled(controls.strength) if pairs.size else Lut.identity()
 
@@ -71,12 +64,7 @@ def _fit(network: Network, pairs: Floats, mix: Sequence[Target], controls: Contr
 
 def _predict(network: Network, pairs: Floats, wanted: Floats) -> Floats:
     seen = np.concatenate([features.target_features(wanted), features.photo_features(pairs)])
-    output = network.run({"histograms": seen[None]})["output"]
-    if not np.isfinite(output).all():
-        raise BackendError(
-            f"{network.path}: the result is not finite. Use the precision fp32, or train again."
-        )
-    return padded_coefficients(output)
+    return padded_coefficients(network.finite(network.run({"histograms": seen[None]})["output"]))
 
 
 def _reachable_histogram(target: Target) -> Floats:
@@ -103,12 +91,7 @@ def _tone_of(mix: Sequence[Target]) -> tuple[float, float]:
     return float(mean), float(deviation)
 
 
-def _require_look_model(network: Network) -> None:
-    shapes = network.metadata.shapes
-    outputs = np.prod(shapes["output"])
-    if (
-        (network.metadata.histogram, shapes.get("histograms")) != (HISTOGRAM, features.SHAPE)
-        or outputs % 3
-        or outputs > 3 * TERMS
-    ):
-        raise ModelError(f"{network.path}: its input or output is not a look model's. Export it again.")
+def can_run(metadata: Metadata) -> bool:
+    outputs = math.prod(metadata.shapes["output"])
+    sees = metadata.histogram, metadata.shapes.get("histograms")
+    return sees == (HISTOGRAM, features.SHAPE) and outputs % 3 == 0 and outputs <= 3 * TERMS

@@ -1,19 +1,22 @@
 """Recolouring a photo with a network that draws it anew: predict small, apply at full size."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from PIL import Image
 
-from huegen.arrays import to_floats
+from huegen.arrays import Floats, to_floats
 from huegen.controls import Controls
 from huegen.errors import require
 from huegen.grading.imitation import imitate
 from huegen.looks import Lut
-from huegen.masks import as_mask, restore_outside
+from huegen.masks import restore_outside
+from huegen.metadata import Metadata
 from huegen.network import Network
 from huegen.picture import Picture
 from huegen.profiles import convert_colours
-from huegen.sampling import sample_colours
+from huegen.sampling import pooled, sample_colours
 from huegen.targets import Mixes, mean_histogram
 from huegen.tasks import seeded
 from huegen.transfer import Prediction, Transfer
@@ -28,14 +31,16 @@ def recolor(network: Network, photo: Picture, mixes: Mixes, controls: Controls) 
     )
     transfer = controls.transfer or "grid"
     transfer = Transfer(transfer) if isinstance(transfer, str) else transfer
-    mask = None if controls.mask is None else as_mask(controls.mask, photo)
+    mask = controls.mask_over(photo)
     shapes = network.metadata.shapes
     channels, height, width = shapes["image"]
     small = photo.resized(height, width)
     alpha = small[..., 3:] if small.shape[2] == 4 else np.ones_like(small[..., :1])
     weight = alpha[..., 0]
     if mask is not None:
-        weight = weight * Picture(to_floats(mask[..., None])).resized(height, width)[..., 0]
+        weight = weight * to_floats(
+            np.asarray(Image.fromarray(mask).resize((width, height), Image.Resampling.BOX))
+        )
     srgb = convert_colours(small[..., :3], photo.profile, None)
     low, high = network.metadata.value_range
     image = low + (high - low) * np.concatenate([srgb, alpha], axis=2).transpose(2, 0, 1)[None, :channels]
@@ -56,12 +61,15 @@ def recolor(network: Network, photo: Picture, mixes: Mixes, controls: Controls) 
 
 def fit_looks(network: Network, photos: Iterable[Picture], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
     """The nearest LUTs. The network also changes colours by their place, which no LUT can."""
-    drawn = []
-    for photo in photos:
-        mask = None if controls.mask is None else as_mask(controls.mask, photo)
-        after = [sample_colours(result, SAMPLES, mask) for result in recolor(network, photo, mixes, controls)]
-        drawn.append(np.stack([sample_colours(photo, SAMPLES, mask), *after]))
-    require(bool(drawn), "the list of photos is empty. Give at least one.")
-    colours = np.concatenate(drawn, axis=1)
-    before, *results = colours[:, np.random.RandomState(0).permutation(colours.shape[1])[: 2 * SAMPLES]]
+
+    def samples(photo: Picture) -> Floats:
+        pictures = itertools.chain([photo], recolor(network, photo, mixes, controls))
+        return np.stack([sample_colours(each, SAMPLES, controls.mask_over(photo)) for each in pictures])
+
+    before, *results = pooled(map(samples, photos), 2 * SAMPLES)
     return (imitate(before, after) if before.size else Lut.identity() for after in results)
+
+
+def can_run(metadata: Metadata) -> bool:
+    shapes = metadata.shapes
+    return metadata.draws_pictures and "noise" in shapes and shapes.get("image") == shapes["output"]

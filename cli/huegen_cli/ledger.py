@@ -1,0 +1,71 @@
+"""What each result in an output folder was made from, so that a rerun can skip what it would only repeat."""
+
+import dataclasses
+import hashlib
+import json
+import os
+import threading
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from huegen.errors import FileError
+from huegen.files import cause
+
+NAME = ".huegen-made"
+_CHUNK = 1 << 20
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            for chunk in iter(partial(file.read, _CHUNK), b""):
+                digest.update(chunk)
+    except OSError as error:
+        raise FileError(f"{path}: cannot be read ({cause(error)}). Check the path.") from error
+    return digest.hexdigest()
+
+
+def digest_of(*values: object) -> str:
+    """Of plain values, arrays and dataclasses."""
+
+    def plain(value: Any) -> object:
+        if dataclasses.is_dataclass(value):
+            return [getattr(value, field.name) for field in dataclasses.fields(value)]
+        return [np.shape(value), hashlib.sha256(np.ascontiguousarray(value).tobytes()).hexdigest()]
+
+    return hashlib.sha256(json.dumps(values, default=plain).encode()).hexdigest()
+
+
+class Ledger:
+    """A line for each result: one digest of its recipe, its name and its contents, which tells nothing else.
+
+    Lines are only ever added, so a run that is killed, or another at the same time, spoils none.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._known: set[bytes] = set()
+        with suppress(OSError):  # then nothing counts as made
+            self._known = set((folder / NAME).read_bytes().split())
+
+    def has(self, result: Path, recipe: str) -> bool:
+        return bool(self._known) and result.is_file() and self._entry(result, recipe) in self._known
+
+    def add(self, result: Path, recipe: str) -> None:
+        entry = self._entry(result, recipe)
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0)
+        try:
+            with self._lock, os.fdopen(os.open(self._folder / NAME, flags, 0o666), "ab") as file:
+                file.write(b"\n" + entry)
+        except OSError as error:
+            raise FileError(
+                f"{self._folder / NAME}: cannot be written ({cause(error)}). Remove it, or free some space."
+            ) from error
+
+    def _entry(self, result: Path, recipe: str) -> bytes:
+        return digest_of(recipe, result.relative_to(self._folder).as_posix(), file_digest(result)).encode()

@@ -1,0 +1,77 @@
+// Applying a look to a video frame's own planes.
+#pragma once
+
+#include "cpu/looks.h"
+
+namespace huegen::cpu::HUEGEN_ISA {
+
+// One run of chroma samples, and the two rows of luma under it, which may be the same row.
+template <class T, int kColumns>
+void shift_run(const ShiftPlanes& op, T* top, T* bottom, T* __restrict blue, T* __restrict red) {
+  // The samples of a block's row come as one word, so that vector code needs no shuffles to part them.
+  using Word = std::conditional_t<kColumns == 1, T, std::conditional_t<sizeof(T) == 1, uint16_t, uint32_t>>;
+  constexpr int kBits = 8 * sizeof(T), kLength = Run::kLength;
+  alignas(64) Word words[2][kLength];
+  alignas(64) float luma[2][kColumns][kLength], at[3][kLength], found[4 * kLength];
+  const float peak = float((1 << op.bits) - 1), unit = 1 / peak;
+  const auto level = [peak](float value) { return int(clamp(value + 0.5f, 0.f, peak)); };
+  std::memcpy(words[0], top, sizeof words[0]), std::memcpy(words[1], bottom, sizeof words[1]);
+  for (int i = 0; i < kLength; ++i) {
+    float sum = 0;
+    HUEGEN_UNROLL
+    for (int k = 0; k < 2 * kColumns; ++k)
+      sum += luma[k / kColumns][k % kColumns][i] =
+          int(words[k / kColumns][i] >> k % kColumns * kBits) & T(-1);
+    at[0][i] = lesser(sum * (unit / (2 * kColumns)), 1.f);
+    at[1][i] = lesser(blue[i] * unit, 1.f), at[2][i] = lesser(red[i] * unit, 1.f);
+  }
+  Run run;
+  run.locate(at[0], at[1], at[2], op.size);
+  run.read(op.table, found);
+  for (int i = 0; i < kLength; ++i) {
+    const float gain = 1 + found[4 * i + 3], shift = found[4 * i] - found[4 * i + 3] * at[0][i] * peak;
+    blue[i] = T(level(blue[i] + found[4 * i + 1])), red[i] = T(level(red[i] + found[4 * i + 2]));
+    HUEGEN_UNROLL
+    for (int row = 0; row < 2; ++row) {
+      const unsigned left = level(luma[row][0][i] * gain + shift);
+      const unsigned right = level(luma[row][kColumns - 1][i] * gain + shift);
+      words[row][i] = Word(kColumns == 1 ? left : left | right << kBits);
+    }
+  }
+  std::memcpy(top, words[0], sizeof words[0]), std::memcpy(bottom, words[1], sizeof words[1]);
+}
+
+template <class T, int kColumns>
+void shift_row(const ShiftPlanes& op, int row) {
+  const ptrdiff_t top = row * op.block_rows, bottom = lesser<int>(top + op.block_rows, op.height) - 1;
+  T* const lines[4] = {static_cast<T*>(op.luma) + top * op.luma_stride,
+                       static_cast<T*>(op.luma) + bottom * op.luma_stride,
+                       static_cast<T*>(op.blue) + ptrdiff_t(row) * op.blue_stride,
+                       static_cast<T*>(op.red) + ptrdiff_t(row) * op.red_stride};
+  constexpr int kSpan = kColumns * Run::kLength;
+  int x = 0;
+  for (; x + kSpan <= op.width; x += kSpan)
+    shift_run<T, kColumns>(op, lines[0] + x, lines[1] + x, lines[2] + x / kColumns, lines[3] + x / kColumns);
+  if (x == op.width) return;
+  T last[4][kSpan];  // the rest of each line, with its last sample repeated
+  const auto start = [&](int line) { return lines[line] + (line < 2 ? x : x / kColumns); };
+  const auto count = [&](int line) { return ceil_div(op.width - x, line < 2 ? 1 : kColumns); };
+  for (int line = 0; line < 4; ++line) {
+    for (T& sample : last[line]) sample = start(line)[count(line) - 1];
+    std::memcpy(last[line], start(line), count(line) * sizeof(T));
+  }
+  shift_run<T, kColumns>(op, last[0], last[1], last[2], last[3]);
+  for (int line = 0; line < 4; ++line) std::memcpy(start(line), last[line], count(line) * sizeof(T));
+}
+
+inline void run(const ShiftPlanes& op, int threads) {
+  const int rows = ceil_div(op.height, op.block_rows), bands = lesser(rows, 4 * threads);
+  const auto shift = op.bits == 8 ? (op.block_columns == 1 ? shift_row<uint8_t, 1> : shift_row<uint8_t, 2>)
+                                  : (op.block_columns == 1 ? shift_row<uint16_t, 1> : shift_row<uint16_t, 2>);
+  parallel_for(bands, threads, [&](int band) {
+    for (int row = part_start(rows, bands, band); row < part_start(rows, bands, band + 1); ++row)
+      shift(op, row);
+  });
+}
+
+}  // namespace huegen::cpu::HUEGEN_ISA

@@ -1,0 +1,36 @@
+"""AVIF: through Pillow, or through libavif where it has more than 8 bits."""
+
+import re
+from dataclasses import replace
+
+from huegen.imagefiles import pillow
+from huegen.imagefiles.base import DEEP, Reading, as_rgb, full_scale, upright
+from huegen.imagefiles.tags import orientation_of
+from huegen.picture import Picture
+from huegen.profiles import coded_profile
+
+# Neither library tells the depth or the code points. The main picture's are the first in the file.
+_FLAGS = re.compile(rb"av1C\x81.(.)", re.DOTALL)
+_CODE_POINTS = re.compile(rb"colrnclx\0(.)\0(.)", re.DOTALL)
+_HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
+
+
+def read(reading: Reading) -> list[Picture]:
+    image, data = pillow.open_as(reading.file, "AVIF"), reading.contents()
+    flags = ord(found[1]) if (found := _FLAGS.search(data)) else 0
+    primaries, transfer = map(ord, found.groups()) if (found := _CODE_POINTS.search(data)) else (1, 1)
+    profile = image.info.get("icc_profile")
+    coded = coded_profile(1 if profile else primaries, transfer)
+    profile = image.info["icc_profile"] = profile or coded
+    if not flags & _HIGH_DEPTH:
+        return pillow.all_frames(image, reading)
+    bits = 12 if flags & _TWELVE_BITS else 10
+    if image.is_animated:  # no format that is written holds such frames; saving says so
+        return [
+            replace(frame, tags=replace(frame.tags, bits=bits)) for frame in pillow.all_frames(image, reading)
+        ]
+    reading.admit(image.width * image.height)
+    samples, exif = reading.library("imagecodecs", DEEP).avif_decode(data), pillow.exif_of(image)
+    samples = upright(full_scale(samples.reshape(*samples.shape[:2], -1), bits), orientation_of(exif))
+    tags = replace(pillow.tags_of(image, exif), bits=bits)
+    return [Picture(*as_rgb(samples, "GRAY" if samples.shape[2] < 3 else "RGB", profile), tags)]

@@ -1,0 +1,77 @@
+"""From one video file to another, through a look for each shot or one for all."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from huegen.errors import VideoError
+from huegen.files import PathLike, atomic_path, cause
+from huegen.looks import Lut
+from huegen.native.cpu import Cpu
+from huegen.picture import Picture
+from huegen.processes import thread_count
+from huegen.video import CONTAINERS
+from huegen.video.options import VideoOptions
+from huegen.video.shots import clip_samples, shots
+from huegen.video.sink import Sink, container_settings
+from huegen.video.source import Source, open_source
+
+Fit = Callable[[list[Picture]], Lut]
+Progress = Callable[[float], None]  # is told the share that is done
+
+
+def sample_video(path: PathLike, threads: int | None = None) -> list[Picture]:
+    """Small pictures from all through a video."""
+    with open_source(Path(path), threads) as source:
+        return clip_samples(source)
+
+
+def grade_video(
+    path: PathLike,
+    out: PathLike,
+    look: Lut | Fit,
+    options: VideoOptions | None,
+    threads: int | None,
+    progress: Progress | None,
+) -> None:
+    path, out = Path(path), Path(out)
+    if (format := CONTAINERS.get(out.suffix.lower())) is None:
+        raise VideoError(f"{out}: unknown video format. End the name in one of {', '.join(CONTAINERS)}.")
+    if os.path.exists(path) and os.path.exists(out) and out.samefile(path):
+        raise VideoError(f"{out}: is the input. Choose another output.")
+    cpu = Cpu(max(1, thread_count(threads) // 4))  # the codecs have far more to do
+    with open_source(path, threads) as source, atomic_path(out) as draft:
+        try:
+            settings = container_settings(source, format)
+            with source.av.open(str(draft.absolute()), "w", format, container_options=settings) as container:
+                sink = Sink(source, container, out, options or VideoOptions(), threads)
+                for frame in _graded(source, look, cpu):
+                    if progress and source.seconds:
+                        progress(min(1, max(0, source.elapsed(frame) / source.seconds)))
+                    sink.write(frame)
+                sink.finish()
+        except source.av.FFmpegError as error:
+            if isinstance(error, OSError):
+                raise
+            raise VideoError(
+                f"{out}: cannot be encoded ({cause(error)}). Check the codec's settings, or save it as .mkv."
+            ) from error
+
+
+def _graded(source: Source, look: Lut | Fit, cpu: Cpu) -> Iterator[Any]:
+    with ExitStack() as stack:
+        if isinstance(look, Lut):
+            parts = iter([(look, source.frames())])
+        else:
+            scout = stack.enter_context(open_source(source.path, 1))
+            parts = ((look(shot.samples), shot.frames) for shot in shots(source, scout))
+        for lut, frames in parts:
+            coding = table = None
+            for frame in frames:
+                if table is None or coding is not source.coding(frame):
+                    coding = source.coding(frame)
+                    table = coding.table(lut)
+                source.coding(frame).shift(frame, table, cpu)
+                yield frame
