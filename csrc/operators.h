@@ -167,12 +167,18 @@ struct ApplyGrid {
 // Changes planar YUV in place. Each sample of chroma is looked up once, with the mean of the luma under it,
 // in table[red, blue, luma, 4]: the changes of luma, blue and red in levels, and the slope of the first by
 // luma, through which each sample of luma gets its own. Strides are in samples. CPU only.
+//
+// A change leans towards the last frame's where the two are close, and luma within `reach` of the
+// mean gets the mean's change. So a look does not amplify noise.
 struct ShiftPlanes {
   void *luma, *blue, *red;  // of bytes, or beyond 8 bits, of 16-bit words
   const float* table;
   int height, width, luma_stride, blue_stride, red_stride;
   int block_rows, block_columns;  // the luma under one sample of chroma: 1 or 2 each
   int bits, size;
+  float* history;  // the last frame's changes, replaced by these: [rows of chroma, runs of 64 samples, 3, 64]
+  float inertia;   // the share of the last change that stays: 0 for a first frame
+  float reach;     // in levels; that share holds up to half this difference, and then falls to 0
 };
 
 // The core of a differentiable histogram, from coordinates that the caller derives. With one plane it is

@@ -113,7 +113,8 @@ class Program {
   HUEGEN_FIELDS(ApplyLut, op.picture, op.table, op.curves, op.y, op.size)
   HUEGEN_FIELDS(ApplyGrid, op.picture, op.cells, op.y, op.rows, op.columns, op.levels)
   HUEGEN_FIELDS(ShiftPlanes, op.luma, op.blue, op.red, op.table, op.height, op.width, op.luma_stride,
-                op.blue_stride, op.red_stride, op.block_rows, op.block_columns, op.bits, op.size)
+                op.blue_stride, op.red_stride, op.block_rows, op.block_columns, op.bits, op.size, op.history,
+                op.inertia, op.reach)
   HUEGEN_FIELDS(Binning, op.samples, op.gradient, op.y, op.workspace, op.kernel, op.batch, op.count,
                 op.planes, op.bins, op.slices, op.low, op.high, op.width)
   HUEGEN_FIELDS(SmoothLut, op.basis, op.coefficients, op.y, op.terms, op.low, op.high)

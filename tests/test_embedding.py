@@ -166,7 +166,7 @@ def test_120_megapixels_take_under_four_times_their_size(tmp_path, golden_model,
     if "mask" in flags:
         (tmp_path / "mask.png").write_bytes(encoded(pixels[..., 0], compress_level=1))
     (tmp_path / "re.onnx").symlink_to(golden_model("rehistogan"))
-    arguments = f"gen-run recolor in.{suffix} --to in.{suffix} --to ff8800 -o out.{suffix} {flags}".split()
+    arguments = f"gen-run recolor in.{suffix} --to ff8800 -o out.{suffix} {flags}".split()
     done = run_python(
         f"import atexit, sys; sys.argv = {arguments}; atexit.register(lambda: print({PEAK}))\n"
         "from huegen_cli.run import main; main()",

@@ -11,7 +11,7 @@ from huegen.arrays import to_depth, to_floats
 from huegen.fitting import fit_monge_kantorovitch
 from huegen.native.cpu import Cpu
 from huegen.transfer import METHODS, Prediction
-from huegen.video.planes import Coding, Layout
+from huegen.video.planes import INERTIA, REACH, Coding, Layout, Shifter
 from support import GOLDEN, ISAS, drawn_photo
 
 HALF_A_LEVEL = {np.uint8: 0.51 / 255, np.uint16: 0.6 / 65535, np.float32: 2e-6}
@@ -50,21 +50,22 @@ def test_shifting_planes_matches_its_twin(monkeypatch, isa, size, format):
     monkeypatch.setenv("HUEGEN_ISA", isa)
     rng, layout = np.random.default_rng(0), Layout.of(format)
     peak, small = 2**layout.bits - 1, -(-np.array(size) // layout.steps)
-    before = [
-        rng.integers(peak + 1, size=shape).astype("u1" if peak == 255 else "u2")
-        for shape in (size, small, small)
-    ]
-    table = (rng.standard_normal((4, 4, 4, 4)) * [peak / 9, peak / 9, peak / 9, 0.2]).astype(np.float32)
+    table = (rng.standard_normal((4, 4, 4, 4)) * [peak / 90, peak / 90, peak / 90, 0.2]).astype(np.float32)
     tags = dict.fromkeys(["color_primaries", "color_trc", "colorspace", "color_range"], 1)
-    frame = SimpleNamespace(
-        planes=list(map(Plane, before)), height=size[0], width=size[1], make_writable=list, **tags
-    )
-    coding = Coding(frame, layout)
-    coding.shift(frame, table, Cpu(3))
-    for found, expected in zip(
-        coding.planes(frame), twins.shift_planes(table, *before, layout.steps, peak), strict=True
-    ):
-        np.testing.assert_allclose(found, expected, atol=0.55, rtol=0)
+    frame = SimpleNamespace(height=size[0], width=size[1], make_writable=list, **tags)
+    shift, last = Shifter(Coding(frame, layout), table, Cpu(3)), None
+    for _ in range(3):
+        before = [
+            rng.integers(peak + 1, size=shape).astype("u1" if peak == 255 else "u2")
+            for shape in (size, small, small)
+        ]
+        frame.planes = list(map(Plane, before))
+        shift(frame)
+        expected, last = twins.shift_planes(
+            table, *before, layout.steps, peak, last, INERTIA, REACH * (peak + 1) / 256
+        )
+        for plane, twin in zip(shift.coding.planes(frame), expected, strict=True):
+            np.testing.assert_allclose(plane, twin, atol=0.55, rtol=0)
 
 
 @pytest.mark.parametrize("pixels", [1, 63, 64, 65, 66, 67, 131])

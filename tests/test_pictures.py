@@ -404,6 +404,15 @@ def test_the_limit_on_pixels_can_be_set(kind, monkeypatch):
         huegen.recolor(SAMPLES[kind], "#ff8800")
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["jpeg", "tiff", "webp", "avif"])
+def test_pillows_own_limit_holds_for_others_only(kind, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert Picture.open(SAMPLES[kind]).pixels.size >= PHOTO.size
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(SAMPLES[kind]))
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_a_damaged_file_gives_a_picture_or_an_error(kind):

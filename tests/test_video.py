@@ -49,7 +49,7 @@ def test_frames_get_what_a_picture_would(look, format, colorspace, color_range):
     write_clip("in.mkv", FRAMES[:2], format=format, colorspace=colorspace, color_range=color_range)
     look.apply_video("in.mkv", "out.mkv")
     before, after = rgb_frames("in.mkv"), rgb_frames("out.mkv")
-    assert psnr(after, 255 * look.map(before / 255)) > (48 if "444p16" in format else 39)
+    assert psnr(after, 255 * look.map(before / 255)) > (46 if "444p16" in format else 39)
     assert psnr(after, before) < 25
     frame = decoded("out.mkv")[0]
     assert (frame.format.name, frame.colorspace, frame.color_range) == (format, colorspace, color_range)
@@ -210,8 +210,9 @@ def test_a_still_scene_with_noise_does_not_flicker(seed):
     still = drawn_photo(96, 128, seed) * 0.7 + 40
     frames = [(still + rng.normal(0, 5, still.shape)).clip(0, 255).astype(np.uint8) for _ in range(12)]
     huegen.recolor_video(write_clip("in.mkv", frames), drawn_photo(seed=seed + 5), "out.mkv")
-    before, after = (np.abs(np.diff(rgb_frames(name), axis=0)).mean() for name in ("in.mkv", "out.mkv"))
-    assert after <= 1.2 * before
+    before, after = (np.diff(rgb_frames(name), axis=0) for name in ("in.mkv", "out.mkv"))
+    assert np.abs(after).mean() <= 1.2 * np.abs(before).mean()
+    assert after.std(axis=3).mean() <= 1.2 * before.std(axis=3).mean()  # in chroma alone
 
 
 def test_only_a_shots_opening_is_held(monkeypatch):

@@ -83,19 +83,26 @@ def apply_lut(table, rgb, clip=True):
     return result.clip(0, 1) if clip else result
 
 
-def shift_planes(table, luma, blue, red, steps, peak):
+def shift_planes(table, luma, blue, red, steps, peak, last, inertia, reach):
+    """The three planes, and the changes for the next frame."""
     whole = np.pad(
         luma / 1, [(0, -extent % step) for extent, step in zip(luma.shape, steps, strict=True)], "edge"
     )
     blocks = whole.reshape(len(blue), steps[0], -1, steps[1])
     mean = blocks.mean(axis=(1, 3))
     found = apply_lut(table, np.stack([mean, blue, red], axis=2) / peak, clip=False)
+    if last is not None:
+        apart = np.abs(last - found[..., :3]).max(axis=2, keepdims=True)
+        found[..., :3] += np.interp(apart, [reach / 2, reach], [inertia, 0]) * (last - found[..., :3])
+    detail = blocks - mean[:, None, :, None]
     blocks = (
-        blocks + found[:, None, :, None, 0] + found[:, None, :, None, 3] * (blocks - mean[:, None, :, None])
+        blocks
+        + found[:, None, :, None, 0]
+        + found[:, None, :, None, 3] * (detail - detail.clip(-reach, reach))
     )
     shifted = (
         blocks.reshape(whole.shape)[: len(luma), : luma.shape[1]],
         blue + found[..., 1],
         red + found[..., 2],
     )
-    return [plane.clip(0, peak) for plane in shifted]
+    return [plane.clip(0, peak) for plane in shifted], found[..., :3]

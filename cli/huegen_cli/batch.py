@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +15,7 @@ import huegen
 from huegen.errors import BackendError, FileError, PictureError, require
 from huegen.imagefiles.formats import PICTURE_SUFFIXES, require_quality
 from huegen.imagefiles.reading import decode
+from huegen.limits import PIXELS
 from huegen.picture import Picture
 from huegen.processes import thread_count
 from huegen.video import VIDEO_SUFFIXES, is_video
@@ -24,6 +25,7 @@ from huegen_cli.outputs import Job, claim, names_a_file, refuse_existing, requir
 from huegen_cli.report import Report
 
 PIXELS_IN_FLIGHT = 150_000_000  # about 1.5 GB; a larger photo goes alone
+EARLY_PIXELS = 50_000_000  # a larger photo is not decoded while a mask or target may be
 MOST_WORKERS = 16
 Progress = Callable[[float], None]
 
@@ -64,10 +66,12 @@ class Batch:
         self._found = find_inputs(paths, (*PICTURE_SUFFIXES, *VIDEO_SUFFIXES), saving.out)
         self.inputs = self._found.inputs
         self._memory = _Allowance(PIXELS_IN_FLIGHT)
-        self._early = None
+        self._early: list[Future[Picture]] = []
         if len(self.inputs) == 1 and not is_video(self.inputs[0].path):  # it is decoded while the model loads
             reader = ThreadPoolExecutor(1)
-            self._early = reader.submit(decode, self.inputs[0].path)
+            self._early.append(
+                reader.submit(decode, self.inputs[0].path, max_pixels=min(EARLY_PIXELS, PIXELS.value))
+            )
             reader.shutdown(wait=False)
 
     def claim(
@@ -113,13 +117,17 @@ class Batch:
             editor.video(job, saving.video, progress)
             return job.outputs
         with self._memory.held() as take:
-            photo = self._early.result() if self._early else decode(job.source, on_admitted=take)
-            paths = iter(job.outputs)
-            for result in editor.pictures(photo):
-                result.save(next(paths), quality=saving.quality, keep_private=saving.video.keep_private)
-                del result  # before the next is made
-            del photo  # before its memory is given to another
+            results = editor.pictures(self._photo(job.source, take))
+            # Where there is one result, the photo's memory is free before that is encoded.
+            results = iter(list(results) if len(job.outputs) == 1 else results)
+            for path in job.outputs:
+                next(results).save(path, quality=saving.quality, keep_private=saving.video.keep_private)
+            next(results, None)  # so that the editor finishes
         return job.outputs
+
+    def _photo(self, path: Path, take_memory: Callable[[int], None]) -> Picture:
+        early = self._early.pop() if self._early else None
+        return early.result() if early and not early.exception() else decode(path, on_admitted=take_memory)
 
     def _remembering(
         self, write: Callable[[Job], list[Path]], editor: Editor, redo: bool

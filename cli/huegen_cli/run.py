@@ -6,8 +6,6 @@ import signal
 import sys
 from importlib import import_module
 
-from PIL import Image
-
 from huegen_cli.app import new_app, run_app
 
 # Each command's module, under huegen_cli.commands.
@@ -28,7 +26,6 @@ def main() -> None:
     os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder's errors only
     for decoder in ("imagecodecs", "tifffile"):  # what stops them reaches the user as an error
         logging.getLogger(decoder).setLevel(logging.CRITICAL)
-    Image.MAX_IMAGE_PIXELS = None  # HUEGEN_MAX_PIXELS is the limit
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed, as after Ctrl-C
     app = new_app("Run huegen models, without PyTorch.")
     app.callback()(lambda: None)  # so that a single command keeps its name

@@ -7,13 +7,15 @@ namespace huegen::cpu::HUEGEN_ISA {
 
 // One run of chroma samples, and the two rows of luma under it, which may be the same row.
 template <class T, int kColumns>
-void shift_run(const ShiftPlanes& op, T* top, T* bottom, T* __restrict blue, T* __restrict red) {
+void shift_run(const ShiftPlanes& op, T* top, T* bottom, T* __restrict blue, T* __restrict red,
+               float* __restrict history) {
   // The samples of a block's row come as one word, so that vector code needs no shuffles to part them.
   using Word = std::conditional_t<kColumns == 1, T, std::conditional_t<sizeof(T) == 1, uint16_t, uint32_t>>;
   constexpr int kBits = 8 * sizeof(T), kLength = Run::kLength;
   alignas(64) Word words[2][kLength];
   alignas(64) float luma[2][kColumns][kLength], at[3][kLength], found[4 * kLength];
-  const float peak = float((1 << op.bits) - 1), unit = 1 / peak;
+  const float peak = float((1 << op.bits) - 1), unit = 1 / peak, inertia = op.inertia, reach = op.reach,
+              falloff = 2 / reach;
   const auto level = [peak](float value) { return int(clamp(value + 0.5f, 0.f, peak)); };
   std::memcpy(words[0], top, sizeof words[0]), std::memcpy(words[1], bottom, sizeof words[1]);
   for (int i = 0; i < kLength; ++i) {
@@ -29,12 +31,22 @@ void shift_run(const ShiftPlanes& op, T* top, T* bottom, T* __restrict blue, T* 
   run.locate(at[0], at[1], at[2], op.size);
   run.read(op.table, found);
   for (int i = 0; i < kLength; ++i) {
-    const float gain = 1 + found[4 * i + 3], shift = found[4 * i] - found[4 * i + 3] * at[0][i] * peak;
-    blue[i] = T(level(blue[i] + found[4 * i + 1])), red[i] = T(level(red[i] + found[4 * i + 2]));
+    float change[3], apart = 0;
+    HUEGEN_UNROLL
+    for (int c = 0; c < 3; ++c) apart = greater(apart, fabsf(history[c * kLength + i] - found[4 * i + c]));
+    const float share = inertia * clamp(2 - apart * falloff, 0.f, 1.f);
+    HUEGEN_UNROLL
+    for (int c = 0; c < 3; ++c)
+      change[c] = history[c * kLength + i] =
+          found[4 * i + c] + share * (history[c * kLength + i] - found[4 * i + c]);
+    const float mean = at[0][i] * peak, slope = found[4 * i + 3];
+    const auto shifted = [&](float own) {
+      return level(own + change[0] + slope * (own - clamp(own, mean - reach, mean + reach)));
+    };
+    blue[i] = T(level(blue[i] + change[1])), red[i] = T(level(red[i] + change[2]));
     HUEGEN_UNROLL
     for (int row = 0; row < 2; ++row) {
-      const unsigned left = level(luma[row][0][i] * gain + shift);
-      const unsigned right = level(luma[row][kColumns - 1][i] * gain + shift);
+      const unsigned left = shifted(luma[row][0][i]), right = shifted(luma[row][kColumns - 1][i]);
       words[row][i] = Word(kColumns == 1 ? left : left | right << kBits);
     }
   }
@@ -50,8 +62,10 @@ void shift_row(const ShiftPlanes& op, int row) {
                        static_cast<T*>(op.red) + ptrdiff_t(row) * op.red_stride};
   constexpr int kSpan = kColumns * Run::kLength;
   int x = 0;
-  for (; x + kSpan <= op.width; x += kSpan)
-    shift_run<T, kColumns>(op, lines[0] + x, lines[1] + x, lines[2] + x / kColumns, lines[3] + x / kColumns);
+  float* history = op.history + size_t(row) * ceil_div(op.width, kSpan) * 3 * Run::kLength;
+  for (; x + kSpan <= op.width; x += kSpan, history += 3 * Run::kLength)
+    shift_run<T, kColumns>(op, lines[0] + x, lines[1] + x, lines[2] + x / kColumns, lines[3] + x / kColumns,
+                           history);
   if (x == op.width) return;
   T last[4][kSpan];  // the rest of each line, with its last sample repeated
   const auto start = [&](int line) { return lines[line] + (line < 2 ? x : x / kColumns); };
@@ -60,7 +74,7 @@ void shift_row(const ShiftPlanes& op, int row) {
     for (T& sample : last[line]) sample = start(line)[count(line) - 1];
     std::memcpy(last[line], start(line), count(line) * sizeof(T));
   }
-  shift_run<T, kColumns>(op, last[0], last[1], last[2], last[3]);
+  shift_run<T, kColumns>(op, last[0], last[1], last[2], last[3], history);
   for (int line = 0; line < 4; ++line) std::memcpy(start(line), last[line], count(line) * sizeof(T));
 }
 

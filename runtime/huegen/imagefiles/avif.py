@@ -1,10 +1,13 @@
 """AVIF: through Pillow, or through libavif where it has more than 8 bits."""
 
+import math
 import re
 from dataclasses import replace
 
+from PIL import Image
+
 from huegen.imagefiles import pillow
-from huegen.imagefiles.base import DEEP, Reading, as_rgb, full_scale, upright
+from huegen.imagefiles.base import Reading, as_rgb, full_scale, upright
 from huegen.imagefiles.tags import orientation_of
 from huegen.picture import Picture
 from huegen.profiles import coded_profile
@@ -22,15 +25,16 @@ def read(reading: Reading) -> list[Picture]:
     profile = image.info.get("icc_profile")
     coded = coded_profile(1 if profile else primaries, transfer)
     profile = image.info["icc_profile"] = profile or coded
-    if not flags & _HIGH_DEPTH:
-        return pillow.all_frames(image, reading)
-    bits = 12 if flags & _TWELVE_BITS else 10
-    if image.is_animated:  # no format that is written holds such frames; saving says so
-        return [
-            replace(frame, tags=replace(frame.tags, bits=bits)) for frame in pillow.all_frames(image, reading)
-        ]
+    bits = 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8
+    is_large = 2 * image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf)  # for Pillow's decoder
+    if image.is_animated or (bits == 8 and not is_large):  # no format that is written holds deeper frames
+        frames = pillow.all_frames(image, reading)
+        return [replace(frame, tags=replace(frame.tags, bits=bits)) for frame in frames]
     reading.admit(image.width * image.height)
-    samples, exif = reading.library("imagecodecs", DEEP).avif_decode(data), pillow.exif_of(image)
+    samples, exif = (
+        reading.library("imagecodecs", "a large or deep AVIF").avif_decode(data),
+        pillow.exif_of(image),
+    )
     samples = upright(full_scale(samples.reshape(*samples.shape[:2], -1), bits), orientation_of(exif))
     tags = replace(pillow.tags_of(image, exif), bits=bits)
     return [Picture(*as_rgb(samples, "GRAY" if samples.shape[2] < 3 else "RGB", profile), tags)]

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, BinaryIO
@@ -37,14 +38,11 @@ _REDUCED = 1  # in a TIFF page's NewSubfileType
 
 
 def open_as(file: BinaryIO, *formats: str) -> Any:
-    """Not by Image.open, whose limit on pixels is a setting of the whole process."""
-    head = file.read(16)
+    """Left to itself, Pillow would import all its plugins for any but the commonest formats."""
     for format in formats:
         import_module(f"PIL.{_ALL_PLUGINS[format]}ImagePlugin")
-        factory, accepts = Image.OPEN[format]
-        if accepts and accepts(head) is True:
-            file.seek(0)
-            return factory(file, "")
+        with suppress(UnidentifiedImageError):
+            return Image.open(file, formats=[format])
     raise UnidentifiedImageError
 
 

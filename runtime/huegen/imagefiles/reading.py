@@ -14,6 +14,7 @@ from huegen.files import PathLike, cause
 from huegen.imagefiles import DAMAGE, pillow
 from huegen.imagefiles.base import Reading
 from huegen.imagefiles.formats import FORMATS, RAW_SUFFIXES
+from huegen.imagefiles.pixel_limit import limited_by
 from huegen.picture import Picture
 from huegen.video import VIDEO_SUFFIXES
 
@@ -38,20 +39,28 @@ def decode(
     name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the given picture"
     most = max_pixels or limits.PIXELS.value  # before a bad setting could pass for a damaged file
 
-    def admit(pixels: int) -> None:
+    def check(pixels: int) -> None:
         if pixels > most:
             limits.PIXELS.check(name, pixels, PictureError, max_pixels)
+
+    def admit(pixels: int) -> None:
+        check(pixels)
         if on_admitted:
             on_admitted(pixels)
 
     try:
-        if isinstance(source, Image.Image):
-            admit(source.width * source.height)
-            return pillow.current_frame(source)
-        with Path(source).open("rb") if isinstance(source, str | os.PathLike) else io.BytesIO(source) as file:
-            reader = import_module(f"huegen.imagefiles.{_reader_for(file.read(32), name)}")
-            file.seek(0)
-            return Picture.of_frames(reader.read(Reading(file, name, whole, admit)))
+        with limited_by(check):
+            if isinstance(source, Image.Image):
+                admit(source.width * source.height)
+                return pillow.current_frame(source)
+            with (
+                Path(source).open("rb")
+                if isinstance(source, str | os.PathLike)
+                else io.BytesIO(source) as file
+            ):
+                reader = import_module(f"huegen.imagefiles.{_reader_for(file.read(32), name)}")
+                file.seek(0)
+                return Picture.of_frames(reader.read(Reading(file, name, whole, admit)))
     except UnidentifiedImageError as error:
         if name.lower().endswith(VIDEO_SUFFIXES):
             raise PictureError(
@@ -59,11 +68,6 @@ def decode(
             ) from error
         known = ", ".join(format.name for format in FORMATS)
         raise PictureError(f"{name}: is not a picture. Use one of {known} or camera RAW.") from error
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise PictureError(
-            f"{name}: has more pixels than Pillow's own limit for this format. "
-            "Use a smaller one, or raise PIL.Image.MAX_IMAGE_PIXELS."
-        ) from error
     except NotImplementedError as error:
         raise PictureError(
             f"{name}: is not supported, since {cause(error)}. Export it as an ordinary JPEG, PNG or TIFF."

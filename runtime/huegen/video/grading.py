@@ -14,6 +14,7 @@ from huegen.picture import Picture
 from huegen.processes import thread_count
 from huegen.video import CONTAINERS
 from huegen.video.options import VideoOptions
+from huegen.video.planes import Shifter
 from huegen.video.shots import clip_samples, shots
 from huegen.video.sink import Sink, container_settings
 from huegen.video.source import Source, open_source
@@ -68,10 +69,9 @@ def _graded(source: Source, look: Lut | Fit, cpu: Cpu) -> Iterator[Any]:
             scout = stack.enter_context(open_source(source.path, 1))
             parts = ((look(shot.samples), shot.frames) for shot in shots(source, scout))
         for lut, frames in parts:
-            coding = table = None
+            shift = None
             for frame in frames:
-                if table is None or coding is not source.coding(frame):
-                    coding = source.coding(frame)
-                    table = coding.table(lut)
-                source.coding(frame).shift(frame, table, cpu)
+                if shift is None or shift.coding is not source.coding(frame):
+                    shift = Shifter(source.coding(frame), source.coding(frame).table(lut), cpu)
+                shift(frame)
                 yield frame

@@ -20,6 +20,8 @@ UNSPECIFIED, FULL_RANGE = 2, 2
 _TALLEST_SD = 576
 _TABLE_SIZE = 65
 _SAMPLE_SIDE = 256
+_RUN = 64  # Run::kLength
+INERTIA, REACH = 0.85, 5  # so a change never lags by more than 2.2 levels of 255
 
 
 @dataclass(frozen=True)
@@ -92,26 +94,39 @@ class Coding:
         table[..., 3] = np.gradient(table[..., 0], self._peak / (_TABLE_SIZE - 1), axis=2)
         return table
 
-    def shift(self, frame: Any, table: Floats, cpu: Cpu) -> None:
+
+class Shifter:
+    """Applies a table to the frames of one shot, in order."""
+
+    def __init__(self, coding: Coding, table: Floats, cpu: Cpu) -> None:
+        self.coding, self._table, self._cpu = coding, table, cpu
+        self._history: Floats | None = None
+
+    def __call__(self, frame: Any) -> None:
         """In place, once the frame no longer shares its planes with the decoder."""
         frame.make_writable()
-        luma, blue, red = self.planes(frame)[:3]
-        rows, columns = self.layout.steps
+        luma, blue, red = self.coding.planes(frame)[:3]
+        layout, inertia = self.coding.layout, INERTIA
+        if self._history is None:
+            self._history, inertia = np.zeros((len(blue), -(-blue.shape[1] // _RUN), 3, _RUN), np.float32), 0
         fields = {
             "luma": luma.ctypes.data,
             "blue": blue.ctypes.data,
             "red": red.ctypes.data,
-            "table": table.ctypes.data,
+            "table": self._table.ctypes.data,
             "height": frame.height,
             "width": frame.width,
             "luma_stride": luma.strides[0] // luma.itemsize,
             "blue_stride": blue.strides[0] // luma.itemsize,
             "red_stride": red.strides[0] // luma.itemsize,
-            "block_rows": rows,
-            "block_columns": columns,
-            "bits": self.layout.bits,
-            "size": len(table),
+            "block_rows": layout.steps[0],
+            "block_columns": layout.steps[1],
+            "bits": layout.bits,
+            "size": len(self._table),
+            "history": self._history.ctypes.data,
+            "inertia": inertia,
+            "reach": REACH * 2 ** (layout.bits - 8),
         }
-        program = cpu.new_program()
+        program = self._cpu.new_program()
         program.add("ShiftPlanes", fields)
         program.run([])
