@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from functools import cache
 from importlib import import_module
@@ -56,8 +57,10 @@ def gen(monkeypatch, capsys):
 
     def run(command, *arguments, fails=False):
         monkeypatch.setattr(sys, "argv", [f"gen-{command}", *map(str, arguments)])
+        handler = signal.getsignal(signal.SIGTERM)
         with pytest.raises(SystemExit) as stopped:
             import_module(f"huegen_cli.{command}").main()
+        signal.signal(signal.SIGTERM, handler)
         printed = capsys.readouterr()
         assert bool(stopped.value.code) == fails, printed
         return printed

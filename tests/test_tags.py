@@ -119,7 +119,7 @@ def test_a_png_keeps_its_gamma():
     assert opened(Picture.open(encoded(PHOTO, pnginfo=chunks)).to_bytes("png")).info["gamma"] == 1
 
 
-@pytest.mark.filterwarnings("ignore:Corrupt EXIF", "ignore:Truncated File", "ignore:Metadata Warning")
+@pytest.mark.filterwarnings("ignore:::PIL.TiffImagePlugin")
 def test_damaged_tags_do_not_cost_the_photo():
     rng = np.random.default_rng(0)
     bomb = b'<!DOCTYPE a [<!ENTITY a "aaaa">]><a>&a;</a>'

@@ -133,6 +133,11 @@ def test_the_quality_can_be_chosen(look, tmp_path):
     assert (tmp_path / "10.mp4").stat().st_size > 2 * (tmp_path / "35.mp4").stat().st_size
 
 
+def test_an_avi_with_reordered_frames_keeps_its_timing(look):
+    look.apply_video(write_clip("in.avi", panning(SCENE, 12), "libx264", max_b_frames=2), "out.mp4")
+    assert [round(RATE * frame.time, 3) for frame in decoded("out.mp4")] == list(range(12))
+
+
 def test_odd_sizes_are_kept(look):
     look.apply_video(write_clip("in.mkv", [frame[:63, :95].copy() for frame in FRAMES]), "out.mp4")
     assert rgb_frames("out.mp4").shape == (6, 63, 95, 3)

@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 import warnings
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -31,7 +32,8 @@ def report_failure(error: HuegenError) -> None:
     typer.echo(f"error: {error}", err=True)
 
 
-def run_app(app: typer.Typer) -> None:
+def run_app(app: typer.Typer, complete: Callable[[typer.Typer], None] | None = None) -> None:
+    """`complete` adds the commands whose making can fail."""
     gc.freeze()  # what has been imported stays, and searching it for garbage delays the exit
     if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name can be any bytes, and the locale any script
         sys.stdout.reconfigure(
@@ -41,6 +43,8 @@ def run_app(app: typer.Typer) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("always", LossWarning)
             warnings.showwarning = lambda message, *_, **__: typer.echo(f"warning: {message}", err=True)
+            if complete:
+                complete(app)
             app()
     except HuegenError as error:
         report_failure(error)

@@ -33,14 +33,23 @@ def fit_grid(before: Floats, after: Floats, weight: Floats) -> BilateralGrid:
     overall = _solve(moments.sum(axis=(0, 1, 2)), np.zeros((4, 3)))
     for axis, extent in enumerate(shape):
         distance = np.abs(np.subtract.outer(np.arange(extent), np.arange(extent)))
-        moments = np.moveaxis(np.tensordot(1 / (distance + 1.0) ** 3, moments, (1, axis)), 0, axis)
+        moments = np.einsum("ij,j...->i...", 1 / (distance + 1.0) ** 3, moments.swapaxes(0, axis)).swapaxes(
+            0, axis
+        )
     return BilateralGrid((_solve(moments, overall) + np.eye(4, 3)).astype(np.float32))
 
 
 def _solve(moments: Array, prior: Array) -> Array:
     """Affine maps [..., 4, 3] whose slopes fall back on the prior's where a cell's colours hardly vary."""
     ridge = np.eye(4) * (moments[..., 3:, 3:4] * NOISE_VARIANCE * np.array([1, 1, 1, 0]) + 1e-3)
-    return np.linalg.solve(moments[..., :4] + ridge, moments[..., 4:] + ridge @ prior)
+    rows = moments + np.concatenate([ridge, np.einsum("...ij,jk->...ik", ridge, prior)], axis=-1)
+    # Gauss-Jordan, which needs no pivoting here. LAPACK would wake OpenBLAS's threads, and a fork by another
+    # thread meanwhile can then hang.
+    for i in range(4):
+        pivot = rows[..., i : i + 1, :] / rows[..., i : i + 1, i : i + 1]
+        rows -= rows[..., :, i : i + 1] * pivot
+        rows[..., i : i + 1, :] = pivot
+    return np.asarray(rows[..., 4:])
 
 
 def fit_monge_kantorovitch(before: Array, after: Array, weight: Array | None = None) -> Lut:

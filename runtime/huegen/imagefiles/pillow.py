@@ -88,6 +88,8 @@ def _pages(image: Any) -> Iterator[tuple[int, int]]:
 
 def _frame_at(image: Any, index: int) -> Picture:
     image.seek(index)
+    if image.format == "TIFF":  # before version 13, Pillow leaves a page the profile of the one before it
+        image.info["icc_profile"] = image.tag_v2.get(Base.InterColorProfile)
     return current_frame(image)
 
 

@@ -26,11 +26,18 @@ def read(reading: Reading) -> list[Picture]:
         return raw.read(reading)
     if np.max(first.get(Base.BitsPerSample, 1)) <= 8:
         return pillow.all_frames(pillow.open_as(reading.file, "TIFF"), reading)
-    with reading.library("tifffile", DEEP).TiffFile(reading.file, name="picture.tif") as file:
-        pages = [file.pages[0], *(page for page in file.pages[1:] if reading.whole and not page.is_reduced)]
-        # Further channels and slices are decoded too, so they count.
-        reading.admit(sum(max(page.imagelength * page.imagewidth, page.size // 5) for page in pages))
-        return [_deep_page(page, reading) for page in pages]
+    tifffile = reading.library("tifffile", DEEP)
+    try:
+        with tifffile.TiffFile(reading.file, name="picture.tif") as file:
+            pages = [
+                file.pages[0],
+                *(page for page in file.pages[1:] if reading.whole and not page.is_reduced),
+            ]
+            # Further channels and slices are decoded too, so they count.
+            reading.admit(sum(max(page.imagelength * page.imagewidth, page.size // 5) for page in pages))
+            return [_deep_page(page, reading) for page in pages]
+    except tifffile.TiffFileError as error:
+        raise ValueError(error) from error
 
 
 def _first_directory(file: BinaryIO) -> ImageFileDirectory_v2:

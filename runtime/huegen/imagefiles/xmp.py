@@ -7,6 +7,7 @@ from xml.parsers.expat import ExpatError
 
 _RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 _SYNTAX = (_RDF, "http://www.w3.org/2000/xmlns/")
+_WRAPPER = '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>{}<?xpacket end="w"?>'
 _ADOBE, _IPTC = "http://ns.adobe.com", "http://iptc.org/std"
 # For each namespace, a pattern of the properties to keep.
 _PUBLIC = {
@@ -54,6 +55,6 @@ def filtered(packet: bytes, keep_private: bool) -> bytes | None:
                     description.removeAttributeNode(attribute)
             description.childNodes[:] = filter(is_kept, description.childNodes)
             kept += len(description.childNodes) + sum(map(is_kept, description.attributes.values()))
-        return bytes(document.documentElement.toxml("utf-8")) if kept else None
+        return _WRAPPER.format(document.documentElement.toxml()).encode() if kept else None
     except (ExpatError, IndexError, RecursionError):
         return None

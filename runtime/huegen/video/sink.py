@@ -146,7 +146,8 @@ class Sink:
         encoder.thread_type, encoder.thread_count = "AUTO", self._threads
         for tag in ("color_range", "colorspace", "color_primaries", "color_trc"):
             setattr(encoder, tag, getattr(frame, tag))
-        encoder.field_order = source.decoder.field_order
+        if hasattr(encoder, "field_order"):  # not in the last PyAV for Python 3.10
+            encoder.field_order = source.decoder.field_order
         if source.stream.sample_aspect_ratio:
             encoder.sample_aspect_ratio = source.stream.sample_aspect_ratio
         if self._encoder.name == "libx265" and self._container.format.name != "matroska":

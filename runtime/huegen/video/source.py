@@ -48,7 +48,8 @@ class Source:
 
     def frames(self) -> Iterator[Any]:
         """In `layout`, at one size, and with rising times."""
-        last = None
+        last: Any = None
+        delay: Any = None
         for packet in self._packets():
             if packet.stream is not self.stream:
                 self.on_packet(packet)
@@ -56,6 +57,9 @@ class Source:
             with reading(self.av, self.path):
                 frames = [self._planar(frame) for frame in packet.decode()]
             for frame in frames:
+                if self.container.format.name == "avi":  # it has no times but those of decoding
+                    delay = frame.dts if last is None else delay
+                    frame.pts = None if None in (frame.dts, delay) else frame.dts - delay
                 if frame.pts is None or (last and frame.pts <= last[0]):
                     frame.pts = sum(last) if last else self.stream.start_time or 0
                 frame.duration = max(1, frame.duration or self._usual_duration())
