@@ -13,6 +13,7 @@ import typer
 
 import huegen
 from huegen.errors import BackendError, FileError, PictureError, require
+from huegen.faces import naming
 from huegen.imagefiles.formats import PICTURE_SUFFIXES, require_quality
 from huegen.imagefiles.reading import decode
 from huegen.limits import PIXELS
@@ -37,7 +38,7 @@ class Editor(Protocol):
         """All that its results depend on, beside their input."""
 
     def pictures(self, photo: Picture) -> Iterable[Picture]:
-        """One for each of the job's outputs."""
+        """One for each of the job's outputs, or for the first few if it may end early."""
 
     def video(self, job: Job, options: VideoOptions, progress: Progress) -> None: ...
 
@@ -116,14 +117,16 @@ class Batch:
         if is_video(job.source):
             editor.video(job, saving.video, progress)
             return job.outputs
-        with self._memory.held() as take:
+        with self._memory.held() as take, naming(job.source):
             results = editor.pictures(self._photo(job.source, take))
             # Where there is one result, the photo's memory is free before that is encoded.
             results = iter(list(results) if len(job.outputs) == 1 else results)
-            for path in job.outputs:
-                next(results).save(path, quality=saving.quality, keep_private=saving.video.keep_private)
-            next(results, None)  # so that the editor finishes
-        return job.outputs
+            written: list[Path] = []
+            for result in results:  # to their end, so that the editor finishes
+                written.append(job.outputs[len(written)])
+                result.save(written[-1], quality=saving.quality, keep_private=saving.video.keep_private)
+                del result  # before the next is made
+        return written
 
     def _photo(self, path: Path, take_memory: Callable[[int], None]) -> Picture:
         early = self._early.pop() if self._early else None
@@ -140,14 +143,20 @@ class Batch:
         def work(job: Job) -> list[Path]:
             encoding = saving.video if is_video(job.source) else saving.quality
             recipe = digest_of(shared, encoding, file_digest(job.source))
-            stale = [path for path in job.outputs if not ledger.has(path, recipe)]
+            as_last, expected = digest_of(recipe, "last"), job.outputs
+            if job.may_end_early:
+                ends = (count for count, path in enumerate(expected, 1) if ledger.has(path, as_last))
+                expected = expected[: next(ends, None)]
+            stale = [path for path in expected if not ledger.has(path, recipe)]
             if not (stale or redo):
                 return []
             for path in [] if saving.overwrite else stale:
                 refuse_existing(path)
-            for path in write(job):
+            for path in (written := write(job)):
                 ledger.add(path, recipe)
-            return job.outputs
+            if len(written) < len(job.outputs):
+                ledger.add(written[-1], as_last)
+            return written
 
         return work
 

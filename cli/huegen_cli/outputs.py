@@ -18,6 +18,7 @@ from huegen_cli.inputs import Input
 class Job:
     source: Path
     outputs: list[Path]
+    may_end_early: bool = False  # how many of the outputs there are shows only in the work
 
 
 def names_a_file(out: Path) -> bool:

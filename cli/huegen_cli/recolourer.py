@@ -10,7 +10,7 @@ from huegen.comparison import comparison
 from huegen.controls import Controls
 from huegen.errors import MissingExtraError, PictureError, VideoError
 from huegen.looks import Lut
-from huegen.model import RECOLOURING, Model, stills
+from huegen.model import RECOLOURING, Model
 from huegen.picture import Picture
 from huegen.sheets import suggestion_sheet
 from huegen.targets import Mixes
@@ -32,15 +32,24 @@ class Recolourer:
     shared: list[Lut] | None = None
 
     def share_looks(self, sources: list[Path]) -> None:
-        self.shared = list(self.model.fit_looks(self._readable(sources), self.mixes, self.controls))
+        self.shared = list(self.model.fit_looks(self._readable(sources), self.mixes, self.controls.on_crops))
         self._keep(self.shared[0])
 
     def recipe(self) -> object:
         model, mask = self.model, self.controls.read_mask
+        detector = None
+        if self.controls.face:
+            from huegen.faces.yunet import load_yunet
+
+            detector = load_yunet(self.controls.face_detector).checksum
         return (
             (model.metadata.checksum, model.metadata.probe.expected, model.backend, model.precision),
             [[(target.histogram, target.colours, target.weight) for target in mix] for mix in self.mixes],
-            (replace(self.controls, mask=mask and mask.values), self.per_clip, self.shared),
+            (
+                replace(self.controls, mask=mask and mask.values, face_detector=detector),
+                self.per_clip,
+                self.shared,
+            ),
         )
 
     def pictures(self, photo: Picture) -> Iterator[Picture]:
@@ -55,6 +64,10 @@ class Recolourer:
     def video(self, job: Job, options: VideoOptions, progress: Progress) -> None:
         if self.is_sheet or self.compare or self.controls.mask is not None:
             raise VideoError(f"{job.source}: is a video. Leave out --mask and --compare, and name a target.")
+        if self.controls.face:
+            raise VideoError(
+                f"{job.source}: is a video, and faces are not followed through one. Leave out --face."
+            )
         for index, (mix, out) in enumerate(zip(self.mixes, job.outputs, strict=True)):
 
             def partly(share: float, index: int = index) -> None:
@@ -71,12 +84,7 @@ class Recolourer:
         looks = self.shared
         if self.look_path and not looks and self.model.metadata.task == "look":
             looks = list(self.model.fit_looks([photo], self.mixes, self.controls))
-        if looks:
-            yield from (
-                look.apply(photo, mask=self.controls.read_mask, threads=self.model.threads) for look in looks
-            )
-        else:
-            yield from self.model.recolor_mixes(photo, self.mixes, self.controls)
+        yield from self.model.recolor_mixes(photo, self.mixes, self.controls, looks)
         if self.look_path and not self.shared:  # last, so that a photo which fails leaves no look behind
             self._keep(looks[0] if looks else next(self.model.fit_looks([photo], self.mixes, self.controls)))
 
@@ -94,8 +102,8 @@ class Recolourer:
         errors = []
         for source in sources:
             try:
-                for still in stills(source, self.model.threads):
-                    self.controls.mask_over(still)
+                for still in self.model.fitted_on(source, self.controls):
+                    self.controls.on_crops.mask_over(still)
                     yield still
             except (PictureError, MissingExtraError) as error:
                 errors.append(error)

@@ -11,6 +11,7 @@ import numpy as np
 
 from huegen.controls import Controls
 from huegen.errors import ModelError, VideoError, require_choice
+from huegen.faces import naming
 from huegen.files import PathLike
 from huegen.histogram_config import HistogramConfig
 from huegen.looks import Lut
@@ -23,6 +24,7 @@ from huegen.tasks.generate import Latents
 from huegen.video import is_video
 
 if TYPE_CHECKING:
+    from huegen.faces.recolouring import Faces
     from huegen.video.grading import Progress
     from huegen.video.options import VideoOptions
 
@@ -62,12 +64,14 @@ class Model(Network):
     ) -> Picture:
         """Give a photo the targets' mixed colours, at its own size, depth and alpha. See `Controls`."""
         mix = read_mix(to, self.require_task(*RECOLOURING), weights)
-        return next(self.recolor_mixes(as_picture(photo), [mix], Controls(**controls)))
+        with naming(photo):
+            return next(self.recolor_mixes(as_picture(photo), [mix], Controls(**controls)))
 
     def recolor_each(self, photo: PictureLike, to: TargetLike, **controls: Any) -> Iterator[Picture]:
         """One result for each of several targets. What does not depend on the target runs once."""
         mixes = [[target] for target in read_targets(to, self.require_task(*RECOLOURING))]
-        return self.recolor_mixes(as_picture(photo), mixes, Controls(**controls))
+        with naming(photo):
+            return self.recolor_mixes(as_picture(photo), mixes, Controls(**controls))
 
     def fit_look(
         self,
@@ -113,6 +117,8 @@ class Model(Network):
 
         if controls.mask is not None:
             raise VideoError(f"{video}: is a video, which cannot take a mask. Leave the mask out.")
+        if controls.face:
+            raise VideoError(f"{video}: is a video, and faces are not followed through one. Leave face out.")
 
         def fit(samples: list[Picture]) -> Lut:
             return next(self.fit_looks(samples, [mix], controls))
@@ -120,14 +126,19 @@ class Model(Network):
         look = fit(sample_video(video, self.threads)) if per_clip else fit
         grade_video(video, out, look, options, self.threads, progress)
 
-    def recolor_mixes(self, photo: Picture, mixes: Mixes, controls: Controls) -> Iterator[Picture]:
+    def recolor_mixes(
+        self, photo: Picture, mixes: Mixes, controls: Controls, looks: Sequence[Lut] | None = None
+    ) -> Iterator[Picture]:
+        """`looks`, one for each mix, were fitted beforehand."""
         if photo.following and not photo.is_animated:
-            pages = (self.recolor_mixes(page, mixes, controls) for page in photo.frames)
+            pages = (self.recolor_mixes(page, mixes, controls, looks) for page in photo.frames)
             return map(Picture.of_frames, zip(*pages, strict=True))
         results: Iterator[Picture]
-        if self.metadata.task == "look" or photo.is_animated:  # a network's own frames would flicker
-            looks = self.fit_looks([photo], mixes, controls)
-            results = (found.apply(photo, mask=controls.read_mask, threads=self.threads) for found in looks)
+        if controls.face:
+            results = self._recolor_faces(_faces(photo, controls), mixes, controls, looks)
+        elif looks or self.metadata.task == "look" or photo.is_animated:  # redrawn frames would flicker
+            fitted = looks or self.fit_looks([photo], mixes, controls)
+            results = (found.apply(photo, mask=controls.read_mask, threads=self.threads) for found in fitted)
         else:
             results = recolor.recolor(self, photo, mixes, controls)
         # Exactly, which floats are not after a look that changes nothing.
@@ -137,12 +148,28 @@ class Model(Network):
             else (replace(photo, pixels=photo.pixels.copy()) for _ in results)
         )
 
+    def _recolor_faces(
+        self, faces: "Faces", mixes: Mixes, controls: Controls, looks: Sequence[Lut] | None
+    ) -> Iterator[Picture]:
+        if not looks and self.metadata.task != "look":
+            return faces.redrawn(self, mixes, controls)
+        fitted = looks or self.fit_looks(faces.crops(self), mixes, controls.on_crops)
+        return (faces.with_look(found, self.threads) for found in fitted)
+
     def fit_looks(self, photos: Iterable[PictureLike], mixes: Mixes, controls: Controls) -> Iterator[Lut]:
         """The photos are read one at a time."""
         task = _TASKS[self.metadata.task]
-        pictures = itertools.chain.from_iterable(stills(photo, self.threads) for photo in photos)
-        looks: Iterator[Lut] = task.fit_looks(self, pictures, mixes, controls)
+        pictures = itertools.chain.from_iterable(self.fitted_on(photo, controls) for photo in photos)
+        looks: Iterator[Lut] = task.fit_looks(self, pictures, mixes, controls.on_crops)
         return looks
+
+    def fitted_on(self, source: PictureLike, controls: Controls) -> Sequence[Picture]:
+        """What a look sees of a photo, an animation or a video."""
+        pictures = stills(source, self.threads)
+        if not controls.face:
+            return pictures
+        with naming(source):
+            return [crop for still in pictures for crop in _faces(still, controls).crops(self)]
 
     def require_task(self, *tasks: str) -> HistogramConfig:
         """The settings that targets are computed with, if the model does one of these tasks."""
@@ -154,6 +181,12 @@ class Model(Network):
         if not _TASKS[self.metadata.task].can_run(self.metadata):
             raise ModelError(f"{self.path}: its inputs or output do not fit its task. Export it again.")
         return self.metadata.histogram
+
+
+def _faces(photo: Picture, controls: Controls) -> "Faces":
+    from huegen.faces.recolouring import Faces
+
+    return Faces.find(photo, controls)
 
 
 def stills(source: PictureLike, threads: int | None) -> Sequence[Picture]:

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from huegen.faces import naming
 from huegen.files import PathLike
 from huegen.looks import Lut
 from huegen.model import Model, load
@@ -31,18 +32,22 @@ def recolor(
     mask: PictureLike | None = None,
     keep_skin: bool = False,
     match_tone: bool = False,
+    face: bool = False,
+    face_detector: PathLike | None = None,
     threads: int | None = None,
 ) -> Picture:
     """Give a photo the target's colours, at its own size, depth and alpha.
 
     `to` is a picture, a histogram, a palette or a folder, or a list of them, which are mixed by
-    `weights`. With "auto" the result is a sheet of suggestions.
+    `weights`. With "auto" the result is a sheet of suggestions. With `face`, only the faces change.
     """
     controls: dict[str, Any] = {
         "strength": strength,
         "mask": mask,
         "keep_skin": keep_skin,
         "match_tone": match_tone,
+        "face": face,
+        "face_detector": face_detector,
     }
     if not (isinstance(to, str) and to == AUTO):
         return _bundled(threads).recolor(photo, to, weights=weights, **controls)
@@ -77,4 +82,5 @@ def suggest(
 ) -> dict[str, Lut]:
     """Varied looks for a photo, by names that `to` accepts. The controls are those of `recolor`."""
     picture = as_picture(photo)
-    return {name: fit_look(picture, name, threads=threads, **controls) for name in suggestions(count)}
+    with naming(photo):
+        return {name: fit_look(picture, name, threads=threads, **controls) for name in suggestions(count)}

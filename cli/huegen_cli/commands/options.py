@@ -18,6 +18,10 @@ StrengthOption = Annotated[float, Option(help="0 leaves the photo as it is; up t
 MaskOption = Annotated[
     Path | None, Option(help="A picture of the photo's size. Only its white part changes.")
 ]
+FaceDetectorOption = Annotated[
+    Path | None,
+    Option(help="A YuNet .onnx file. By default HUEGEN_FACE_DETECTOR's, or OpenCV's from Hugging Face."),
+]
 FormatOption = Annotated[
     str | None, Option(help="Of the results in a folder, such as jpg or mkv. By default, each input's own.")
 ]

@@ -29,6 +29,10 @@ def recolor(
     match_tone: Annotated[
         bool, typer.Option("--match-tone", help="Take the target's brightness and contrast too.")
     ] = False,
+    face: Annotated[
+        bool, typer.Option("--face", help="Show the model each face aligned, and change only the faces.")
+    ] = False,
+    face_detector: options.FaceDetectorOption = None,
     fit_on: Annotated[
         str,
         typer.Option(
@@ -72,7 +76,7 @@ def recolor(
     from huegen_cli.targets import expand_targets, named_mixes, target_files
 
     method = None if transfer is None else huegen.Transfer(transfer, levels, swapped_levels, blend_levels)
-    controls = Controls(strength, mask, keep_skin, match_tone, method, seed)
+    controls = Controls(strength, mask, keep_skin, match_tone, method, seed, face, face_detector)
     if model is None and device == "auto" and backend != "tensorrt" and precision != "fp16":
         device = "cpu"  # the bundled model is done before a GPU would have started
     if model is None and precision == "auto":
@@ -99,6 +103,10 @@ def recolor(
             f"{save_look}: holds one look. Add --fit-on all.",
         )
     read = [loaded.path, *target_files(groups), *filter(None, [mask]), *fitted_on]
+    if face:
+        from huegen_cli.detector import open_detector
+
+        read += open_detector(face_detector, threads)[1]
     batch.claim(jobs, read, [save_look] if save_look else [])
     controls = replace(controls, mask=controls.read_mask)
     recolourer = Recolourer(loaded, names, mixes, controls, save_look, compare, is_sheet, fit_on == "clip")

@@ -1,0 +1,13 @@
+"""The face detector of a command, loaded first so that a fault in it is reported once."""
+
+from pathlib import Path
+
+from huegen.faces import opencv
+from huegen.faces.yunet import YuNet, detector_path, load_yunet
+from huegen.processes import thread_count
+
+
+def open_detector(path: Path | None, threads: int | None) -> tuple[YuNet, list[Path]]:
+    """With the user's files that it reads."""
+    opencv().setNumThreads(thread_count(threads))  # for the whole process, which only a command may decide
+    return load_yunet(path), list(filter(None, [detector_path(path)]))
