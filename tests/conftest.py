@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from huegen import BackendError
-from support import GOLDEN, IS_EMULATED, ISAS, drawn_photo, native, on_cuda
+from support import GOLDEN, IS_EMULATED, ISAS, SMALLEST, drawn_photo, native, on_cuda
 
 if IS_EMULATED:  # see test_cuda_emulation.py
     sys.path.insert(0, os.environ["HUEGEN_TEST_EMULATED_CUDA"])
@@ -84,6 +84,18 @@ def photo_folder(tmp_path_factory):
     for seed in range(6):
         Image.fromarray(drawn_photo(40, 50, seed)).save(folder / f"{seed}.png")
     return folder
+
+
+@pytest.fixture
+def run(tmp_path, photo_folder):
+    """Trains the smallest model of a family, and returns its last checkpoint."""
+    from huegen_train.loop import train
+
+    def trained(family="histogan", name="run", data=photo_folder, init=None, **overrides):
+        overrides = SMALLEST[family] | overrides
+        return train(family, data, tmp_path / name, preset="tiny", overrides=overrides, init=init, device="cpu")
+
+    return trained
 
 
 @pytest.fixture(scope="session")

@@ -32,11 +32,12 @@ HISTOGRAMS = np.load(GOLDEN / "histograms.npz")
 HISTOGRAM_CASES = json.loads((GOLDEN / "histograms.json").read_text())
 ISAS = native.supported_isas()
 DATA = ROOT.parent / "shared" / "data"
-SMALLEST_GAN = {"size": 32, "capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
+_QUICK = {"size": 32, "workers": 0, "evaluation_pictures": 4}
+SMALLEST_GAN = _QUICK | {"capacity": 2, "latent": 16, "batch": 2, "histogram.bins": 16}
 SMALLEST = {
     "histogan": SMALLEST_GAN,
     "rehistogan": SMALLEST_GAN,
-    "look": {"size": 32, "width": 20, "batch": 3},
+    "look": _QUICK | {"width": 20, "batch": 3},
 }
 IS_EMULATED = "HUEGEN_TEST_EMULATED_CUDA" in os.environ
 

@@ -39,7 +39,7 @@ def test_train_export_and_recolour(gen, photo_folder, tmp_path):
     common = ["rehistogan", "--data", photo_folder, "--out", "run", "--device", "cpu"]
     gen("train", *common, "--preset", "tiny", "--config", "run.toml", "--steps", 1, "--set", "capacity=3")
     gen("train", *common, "--steps", 2)
-    assert (tmp_path / "run" / "losses.jsonl").read_text().count("\n") == 2
+    assert (tmp_path / "run" / "log.jsonl").read_text().count('"loss"') == 2
     assert "native against PyTorch at batch 3" in gen("export", "run", "-o", "m.onnx").out
     assert {"rehistogan", "recolor", "32"} <= set(gen("run", "info", "m.onnx").out.split())
 

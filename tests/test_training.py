@@ -1,67 +1,283 @@
 """The training loop, for every family in the registry."""
 
 import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
 
 import filelock
+import numpy as np
 import pytest
 import torch
-from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import huegen
+from huegen_train import runs
+from huegen_train.checkpoints import checkpoints_in
 from huegen_train.families import FAMILIES
-from huegen_train.loop import TrainingError, train
-from huegen_train.settings import build_settings, read_settings
+from huegen_train.loop import TrainingError
+from huegen_train.settings import build_settings, read_settings, values_of
 from huegen_train.sources import load_trained
-from support import SMALLEST
+from support import ROOT, SMALLEST
+
+every_family = pytest.mark.parametrize("family", FAMILIES)
+# All that has state or randomness of its own.
+_GAN = {
+    "augment_probability": 0.7,
+    "augmentations": "translation,cutout,color",
+    "quantised_layers": "2",
+    "attention_layers": "3",
+    "gradient_penalty_every": 2,
+}
+EVERYTHING = {
+    "histogan": _GAN | {"path_length_every": 3, "average_after": 1},
+    "rehistogan": _GAN | {"late_after": 3},
+    "look": {},
+}
 
 
-@pytest.fixture
-def run(tmp_path, photo_folder):
-    def trained(family="histogan", name="run", data=photo_folder, **overrides):
-        overrides = SMALLEST[family] | overrides
-        return train(family, data, tmp_path / name, preset="tiny", overrides=overrides, device="cpu")
-
-    return trained
+def state_of(path):
+    saved = torch.load(path)
+    return saved["trainer"], {name: each["optimizer"]["state"] for name, each in saved["optimizers"].items()}
 
 
-def weights_of(path):
-    return torch.load(path)["trainer"]
+def assert_same_state(first, second):
+    torch.testing.assert_close(state_of(first), state_of(second), rtol=0, atol=0)
+    assert logged(first.parent) == logged(second.parent)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+def logged(folder, group="loss"):
+    records = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
+    return [(record["step"], record[group]) for record in records if group in record]
+
+
+def after_each_step(monkeypatch, family, action):
+    """action(trainer, step, losses) may change the losses."""
+    kind = FAMILIES[family].trainer
+    original = kind.train_step
+
+    def train_step(self, step):
+        action(self, step, losses := original(self, step))
+        return losses
+
+    monkeypatch.setattr(kind, "train_step", train_step)
+
+
+def command(family, data, out, **settings):
+    flags = [f"--set={key}={value}" for key, value in (SMALLEST[family] | settings).items()]
+    return [family, "--data", data, "--out", out, "--preset", "tiny", "--device", "cpu", *flags]
+
+
+@every_family
 def test_a_resumed_run_repeats_an_unbroken_one(run, family):
-    unbroken = run(family, "unbroken", steps=4)
-    halfway = weights_of(run(family, "resumed", steps=2))
-    resumed = run(family, "resumed", steps=4)
-    torch.testing.assert_close(weights_of(resumed), weights_of(unbroken), rtol=0, atol=0)
-    stuck = [key for key, tensor in weights_of(resumed).items() if tensor.equal(halfway[key])]
-    # The hinge's two terms cancel in the logit's bias, and path lengths are measured rarely.
-    assert set(stuck) <= {"discriminator.to_logit.bias", "mean_path_length"}
-    logs = [(path.parent / "losses.jsonl").read_text() for path in (resumed, unbroken)]
-    assert logs[0] == logs[1]
-    assert [json.loads(line)["step"] for line in logs[0].splitlines()] == [1, 2, 3, 4]
+    settings = EVERYTHING[family] | {"crop_probability": 0.5, "accumulate": 2}
+    unbroken = run(family, "unbroken", steps=4, **settings)
+    halfway = state_of(run(family, "resumed", steps=2, workers=2, **settings))[0]
+    assert_same_state(resumed := run(family, "resumed", steps=4, **settings), unbroken)
+    assert [step for step, _ in logged(resumed.parent)] == [1, 2, 3, 4]
+    stuck = [key for key, tensor in state_of(resumed)[0].items() if tensor.equal(halfway[key])]
+    # The hinge's two terms cancel in the last biases.
+    assert all(key.startswith("discriminator") and key.endswith("bias") for key in stuck), stuck
 
 
-@pytest.mark.parametrize(
-    ("family", "variant"),
-    [
-        ("histogan", {"transparent": True, "size": 16, "accumulate": 2}),
-        ("rehistogan", {"transparent": True, "reconstruction": "sobel"}),
-        ("rehistogan", {"skips": False, "reconstruction": "laplacian"}),
-        ("rehistogan", {"internal_histogram": True, "histogram.space": "lab"}),
-    ],
-    ids=str,
-)
-def test_a_checkpoint_describes_its_variant(run, family, variant):
-    trained = load_trained(run(family, steps=1, **variant).parent)
-    assert (trained.family, trained.assumed) == (family, {})
-    expected = build_settings(
-        FAMILIES[family].settings, FAMILIES[family].tiny, SMALLEST[family], variant, {"steps": 1}
+@every_family
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+def test_mixed_precision_follows_full_precision_and_resumes(run, family, precision):
+    exact = logged(run(family, "exact", steps=1).parent)[0][1]
+    unbroken = run(family, "unbroken", steps=2, precision=precision)
+    mixed = logged(unbroken.parent)[0][1]
+    assert mixed == pytest.approx(exact, rel=0.1, abs=0.05)
+    assert family == "look" or mixed != exact  # a look network starts at zero
+    run(family, "resumed", steps=1, precision=precision)
+    assert_same_state(run(family, "resumed", steps=2, precision=precision), unbroken)
+
+
+@pytest.mark.slow
+@every_family
+def test_compiling_changes_nothing_but_rounding(run, family):
+    settings = {"steps": 2, "size": 32 if family == "rehistogan" else 16}
+    plain, compiled = (logged(run(family, str(on), compile=on, **settings).parent) for on in (False, True))
+    assert compiled[1][1] == pytest.approx(plain[1][1], rel=0.02, abs=0.01)
+
+
+@every_family
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_first(run, family, stop, monkeypatch, tmp_path):
+    unbroken, handler = run(family, "unbroken", steps=3), signal.getsignal(stop)
+    after_each_step(monkeypatch, family, lambda _, step, __: step.number == 1 and signal.raise_signal(stop))
+    with pytest.raises(KeyboardInterrupt):
+        run(family, steps=100)
+    assert [path.name for path in checkpoints_in(tmp_path / "run")] == ["step-00000002.pt"]
+    assert signal.getsignal(stop) is handler
+    assert_same_state(run(family, steps=3), unbroken)
+
+
+@pytest.mark.slow
+@every_family
+def test_a_killed_run_loses_only_its_last_steps(run, family, photo_folder, tmp_path):
+    folder, rng = tmp_path / "killed", np.random.default_rng(0)
+    program = f"import torch, huegen_cli.train as gen; torch.set_num_threads({torch.get_num_threads()})"
+    program += "; gen.main()"
+    arguments = command(family, photo_folder, folder, steps=10**6, save_every=2, keep=1, workers=1)
+    for _ in range(3):
+        before = checkpoints_in(folder)
+        process = subprocess.Popen([sys.executable, "-c", program, *arguments], stderr=subprocess.DEVNULL)
+        while checkpoints_in(folder) == before:
+            assert process.poll() is None
+            time.sleep(0.01)
+        time.sleep(0.3 * rng.random())
+        process.kill(), process.wait()
+    steps = torch.load(checkpoints_in(folder)[-1])["step"] + 2
+    assert_same_state(run(family, "killed", steps=steps), run(family, "unbroken", steps=steps))
+    assert not list(folder.rglob(".huegen*"))
+
+
+@every_family
+def test_a_full_disk_loses_only_the_last_steps(run, family, tmp_path):
+    """A limit on the size of files fails a write halfway, as a full disk does."""
+    size, limits = run(family, steps=1).stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size // 2, limits[1]))
+    try:
+        with pytest.raises(huegen.FileError, match=r"\.pt: cannot be written \(File too large"):
+            run(family, steps=2, keep=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.name for path in checkpoints_in(tmp_path / "run")] == ["step-00000001.pt"]
+    assert_same_state(run(family, steps=2), run(family, "unbroken", steps=2))
+
+
+@every_family
+@pytest.mark.parametrize("fault", ["loss", "weight"])
+def test_a_divergence_rolls_back(run, family, fault, monkeypatch, capsys):
+    taken = []
+
+    def spoil(trainer, step, losses):
+        taken.append(step.number + 1)
+        if len(taken) in (2, 6):
+            next(iter(losses.values()) if fault == "loss" else trainer.parameters()).data.fill_(torch.nan)
+
+    after_each_step(monkeypatch, family, spoil)
+    last = run(family, steps=6, save_every=2, rollbacks=1)
+    assert taken == [1, 2, 1, 2, 3, 4, 3, 4, 5, 6]
+    assert [step for step, _ in logged(last.parent)] == [1, 2, 3, 4, 5, 6]
+    assert "not finite at step 4. Going back to step 2" in capsys.readouterr().err
+    load_trained(last)
+
+
+@every_family
+def test_a_lasting_divergence_fails_with_its_step_and_cause(run, family, monkeypatch, tmp_path):
+    after_each_step(
+        monkeypatch,
+        family,
+        lambda _, step, losses: step.number == 2 and losses.update(mine=torch.tensor(torch.inf)),
     )
-    assert trained.network.settings == expected
+    with pytest.raises(TrainingError, match="the mine loss is not finite at step 3, after 3 rollbacks"):
+        run(family, steps=9, save_every=1)
+    assert checkpoints_in(tmp_path / "run")[-1].name == "step-00000002.pt"
 
 
-def test_other_settings_or_another_family_do_not_resume(run):
+@pytest.mark.slow
+@every_family
+def test_two_processes_stay_in_step_and_resume(family, photo_folder, tmp_path):
+    def torchrun(name, steps):
+        launcher = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            "--standalone",
+            "--local-addr=127.0.0.1",
+            "--nproc-per-node=2",
+        ]
+        arguments = command(family, photo_folder, tmp_path / name, steps=steps, **EVERYTHING[family])
+        printed = subprocess.run(
+            [*launcher, ROOT / "tests" / "two_processes.py", *arguments],
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert printed.returncode == 0, printed.stderr
+        assert printed.stdout.count("in step") == 2
+        return checkpoints_in(tmp_path / name)[-1]
+
+    torchrun("resumed", 2)
+    assert_same_state(torchrun("resumed", 4), torchrun("unbroken", 4))
+
+
+def test_checkpoints_rotate_and_the_best_is_kept(run, monkeypatch):
+    kind, scores = FAMILIES["look"].trainer, iter([3, 1, 2, 5, 4, 2])
+    original = kind.evaluate
+    monkeypatch.setattr(
+        kind, "evaluate", lambda *all: (found := original(*all), found.scores.update(look=next(scores)))[0]
+    )
+    for steps in (3, 6):
+        folder = run("look", steps=steps, save_every=1, evaluate_every=1, keep=2).parent
+    assert sorted(path.name for path in folder.glob("*.pt")) == [
+        "best.pt",
+        "step-00000005.pt",
+        "step-00000006.pt",
+    ]
+    assert torch.load(folder / "best.pt")["step"] == 2
+    assert (load_trained(folder).file.name, load_trained(folder / "best.pt").family) == (
+        "step-00000006.pt",
+        "look",
+    )
+
+
+@every_family
+def test_a_run_shows_itself(run, family):
+    folder = run(family, steps=3, evaluate_every=2).parent
+    events = EventAccumulator(str(folder / "tensorboard")).Reload()
+    for group in ("loss", "evaluation"):
+        for name in logged(folder, group)[0][1]:
+            expected = [
+                (step, pytest.approx(values[name]))
+                for step, values in logged(folder, group)
+                if name in values
+            ]
+            assert [(event.step, event.value) for event in events.Scalars(f"{group}/{name}")] == expected
+    sheets = sorted((folder / "samples").iterdir())
+    assert [sheet.stem for sheet in sheets] == ["00000002", "00000003"]
+    assert [image.encoded_image_string for image in events.Images("samples")] == [
+        sheet.read_bytes() for sheet in sheets
+    ]
+    kind = FAMILIES[family].settings
+    saved = build_settings(kind, torch.load(checkpoints_in(folder)[-1])["settings"])
+    assert build_settings(kind, read_settings(folder / "settings.toml")) == saved
+
+
+@every_family
+def test_fine_tuning_starts_from_the_weights_and_their_sizes(gen, run, family, photo_folder, tmp_path):
+    source = run(family, "source", steps=2)
+    gen(
+        "train",
+        family,
+        "--data",
+        photo_folder,
+        "-o",
+        tmp_path / "tuned",
+        "--init",
+        source.parent,
+        "--steps",
+        1,
+        "--learning-rate",
+        "1e-9",
+        "--workers",
+        0,
+    )
+    torch.testing.assert_close(
+        state_of(tmp_path / "tuned" / "step-00000001.pt")[0] | {"mean_path_length": 0},
+        state_of(source)[0] | {"mean_path_length": 0},
+    )
+    with pytest.raises(huegen.ModelError, match="does not fit these settings"):
+        run(family, "other", init=source, **{"width" if family == "look" else "capacity": 3})
+    with pytest.raises(huegen.ModelError, match=r"gone\.pt: there is no such"):
+        run(family, "other", init=tmp_path / "gone.pt")
+
+
+def test_changed_settings_are_named(run, capsys):
     path = run(steps=1)
     before = path.read_bytes()
     with pytest.raises(huegen.SettingsError, match="capacity was 2, is now 3"):
@@ -69,45 +285,21 @@ def test_other_settings_or_another_family_do_not_resume(run):
     with pytest.raises(huegen.ModelError, match="not a huegen checkpoint of rehistogan"):
         run("rehistogan", steps=2)
     assert path.read_bytes() == before
+    run(steps=2, keep=5)
+    assert "Changed: steps was 1, is now 2; keep was 3, is now 5." in capsys.readouterr().err
 
 
-def test_a_failed_save_keeps_the_last_checkpoint(run, monkeypatch):
-    path = run(steps=1)
-    before = path.read_bytes()
-
-    def fill_the_disk(_, file):
-        file.write(b"half")
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(torch, "save", fill_the_disk)
-    with pytest.raises(huegen.FileError, match=r"checkpoint\.pt.*No space left"):
-        run(steps=2)
-    assert path.read_bytes() == before
-    assert {file.name for file in path.parent.iterdir()} <= {"checkpoint.pt", "losses.jsonl", ".lock"}
-
-
-def test_divergence_stops_the_run_and_saves_nothing(run, tmp_path):
-    with pytest.raises(TrainingError, match="not finite at step"):
-        run(steps=20, learning_rate=1e20)
-    assert not (tmp_path / "run" / "checkpoint.pt").exists()
-
-
-def test_two_trainings_do_not_share_a_folder(run, tmp_path):
+def test_two_trainings_do_not_share_a_folder(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(runs, "LOCK_WAIT", 0.1)
     with filelock.FileLock(tmp_path / "run" / ".lock"), pytest.raises(huegen.FileError, match="another"):
         run(steps=1)
 
 
-def test_unreadable_pictures_are_named_before_training(run, tmp_path):
-    (data := tmp_path / "data").mkdir()
-    with pytest.raises(huegen.PictureError, match="holds no pictures"):
-        run(data=data)
-    Image.new("L", (5, 70)).save(data / "grey.PNG")
-    (data / "notes.jpg").write_text("not a picture")
-    with pytest.raises(huegen.PictureError, match=r"notes\.jpg: is not a picture"):
-        run(data=data)
-    assert not (tmp_path / "run").exists()
-    (data / "notes.jpg").unlink()
-    assert run(data=data, steps=1).exists()
+def test_training_needs_no_compiler_and_leaves_the_global_generator_alone(run, monkeypatch):
+    monkeypatch.setenv("PATH", os.devnull)
+    before = torch.get_rng_state()
+    run(steps=1)
+    assert torch.get_rng_state().equal(before)
 
 
 @pytest.mark.parametrize(
@@ -118,18 +310,48 @@ def test_unreadable_pictures_are_named_before_training(run, tmp_path):
         ({"batch": "many"}, "batch"),
         ({"histogram.bins": 1}, "bins must be"),
         ({"learning_rate": 0}, "learning_rate must be positive"),
+        ({"histogram_weight": "nan"}, "histogram_weight must be"),
+        ({"augmentations": "blur"}, "augmentation must be"),
+        ({"attention_layers": "1,9"}, "from 1 to 5"),
     ],
     ids=str,
 )
-def test_a_bad_setting_is_named(run, overrides, cause):
+def test_a_bad_setting_is_named_before_any_work(run, overrides, cause, tmp_path):
     with pytest.raises(huegen.SettingsError, match=cause):
         run(**overrides)
+    assert not (tmp_path / "run").exists()
 
 
-def test_a_file_of_settings_may_come_from_windows(tmp_path):
-    (path := tmp_path / "run.toml").write_bytes(b"\xef\xbb\xbfcapacity = 5\r\n[histogram]\r\nbins = 32\r\n")
-    settings = build_settings(FAMILIES["histogan"].settings, read_settings(path))
-    assert (settings.capacity, settings.histogram.bins) == (5, 32)
-    path.write_text("capacity: 5")
+@every_family
+def test_help_shows_the_familys_own_options(gen, family):
+    shown = gen("train", family, "--help").out.split()
+    options = {
+        each: {"--" + key.replace("_", "-").replace(".", "-") for key in values_of(FAMILIES[each].settings())}
+        for each in FAMILIES
+    }
+    assert set().union(*options.values()).intersection(shown) == options[family]
+
+
+def test_options_override_the_file_and_the_file_the_preset(gen, photo_folder, tmp_path):
+    (file := tmp_path / "run.toml").write_text("width = 8\nlayers = 1\nsize = 32\nbatch = 2\nworkers = 0")
+    gen(
+        "train",
+        "look",
+        "--data",
+        photo_folder,
+        "-o",
+        tmp_path / "run",
+        "--preset",
+        "tiny",
+        "--config",
+        file,
+        "--width",
+        9,
+        "--steps",
+        1,
+    )
+    saved = read_settings(tmp_path / "run" / "settings.toml")
+    assert [saved[key] for key in ("width", "layers", "decay_steps")] == [9, 1, 1000]
+    file.write_text("capacity: 5")
     with pytest.raises(huegen.SettingsError, match=r"run\.toml: cannot be read.*line 1"):
-        read_settings(path)
+        read_settings(file)

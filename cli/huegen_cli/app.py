@@ -56,5 +56,5 @@ def parse_overrides(pairs: list[str] | None) -> dict[str, object]:
     for pair in pairs or []:
         key, sign, value = pair.partition("=")
         require(bool(sign), f"--set takes KEY=VALUE, got {pair!r}.")
-        overrides[key.strip()] = value.split(",") if "," in value else value.strip()
+        overrides[key.strip()] = value.strip()
     return overrides

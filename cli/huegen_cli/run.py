@@ -13,6 +13,8 @@ COMMANDS = {
     "recolor": "recolor",
     "apply": "apply",
     "generate": "generate",
+    "edit": "edit",
+    "align": "align",
     "histogram": "histogram",
     "info": "describe",
     "bench": "bench",

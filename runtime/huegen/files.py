@@ -9,6 +9,7 @@ from pathlib import Path
 from huegen.errors import FileError
 
 PathLike = str | os.PathLike[str]
+DRAFT_PREFIX = ".huegen-draft-"
 
 
 @contextmanager
@@ -19,7 +20,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         raise FileError(f"{path}: is a folder or a device. Name a file to write.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".huegen-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
             # The named file goes last: once it is there, so is everything that it refers to.

@@ -1,53 +1,98 @@
-"""Training pictures, read from disk as they are needed."""
+"""An endless stream of training pictures, in which each place always holds the same one."""
 
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+import itertools
+import signal
+import sys
+from collections import deque
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
-from huegen.arrays import Floats
+from huegen.arrays import Array
 from huegen.errors import PictureError
-from huegen.files import list_files
-from huegen.imagefiles.formats import PICTURE_SUFFIXES
-from huegen.picture import Picture, as_picture
+from huegen_train.collection import Collection, square
+from huegen_train.processes import Processes
+from huegen_train.settings import RunSettings
+
+CHUNK = 16  # pictures that a worker sends at a time
+SUBSTITUTES = 8  # tried in turn, for a file that has gone bad since the scan
+_ORDER, _CROP = 1, 2  # tell the streams of one seed apart
+
+
+class Squares(Dataset[Any]):
+    """Each epoch takes every picture once, in an order of its own."""
+
+    def __init__(self, collection: Collection, names: Sequence[str], settings: RunSettings) -> None:
+        self.collection, self.names, self.settings = collection, names, settings
+
+    def __getitem__(self, place: int) -> Array | PictureError:
+        """An error is returned, since DataLoader would bury it in a traceback."""
+        settings, (epoch, index) = self.settings, divmod(place, len(self.names))
+        order = _order(settings.seed, epoch, len(self.names))
+        chance, area, top, left = np.random.RandomState([settings.seed, _CROP, epoch, index]).random_sample(4)
+        crop = (0.5 + area / 2, (top, left)) if chance < settings.crop_probability else ()
+        for offset in range(SUBSTITUTES):
+            try:
+                name = self.names[order[(index + offset) % len(order)]]
+                return with_alpha(square(self.collection.read(name), settings.size, *crop))
+            except PictureError as error:
+                print(f"warning: {(failure := error)}", file=sys.stderr)
+        return failure
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> Array:
+    return np.random.RandomState([seed, _ORDER, epoch]).permutation(count)
+
+
+def with_alpha(pixels: Array) -> Array:
+    return pixels if pixels.shape[2] == 4 else np.dstack([pixels, np.full_like(pixels[..., 0], 255)])
+
+
+def as_batch(squares: Sequence[Array], channels: int, device: torch.device) -> Tensor:
+    """[B, channels, size, size] in [0, 1], with the channels last in memory, as convolutions like them."""
+    pixels = torch.from_numpy(np.ascontiguousarray(np.stack(squares)[..., :channels]))
+    return pixels.to(device).permute(0, 3, 1, 2) / 255
 
 
 class Pictures:
-    """A folder of pictures, drawn as centred squares in sRGB."""
+    """The stream from `place` on. Processes take its pictures in turn, and read ahead of the training."""
 
-    def __init__(self, folder: Path, size: int, device: torch.device, hold_out_every: int = 0) -> None:
-        self.size, self.device = size, device
-        if not folder.is_dir():
-            raise PictureError(f"{folder}: is not a folder. Give --data a folder of pictures.")
-        self.files = list_files(folder, PICTURE_SUFFIXES)
-        if hold_out_every:
-            del self.files[::hold_out_every]
-        if not self.files:
-            raise PictureError(f"{folder}: holds no pictures. Give --data a folder of JPEG or PNG files.")
-        self._readers = ThreadPoolExecutor(torch.get_num_threads())
-        if problems := list(filter(None, self._readers.map(_problem, self.files))):
-            raise PictureError("\n".join([f"{folder}: fix or remove these before training.", *problems]))
+    def __init__(self, squares: Squares, place: int, processes: Processes) -> None:
+        self.place, self.device, self._stride = place, processes.device, processes.count
+        own = itertools.count(place + processes.rank, processes.count)
+        chunks = iter(lambda: list(itertools.islice(own, CHUNK)), None)
+        loader = DataLoader(
+            squares,
+            batch_sampler=chunks,
+            num_workers=squares.settings.workers,
+            collate_fn=list,
+            worker_init_fn=_leave_signals_to_the_loop,
+            generator=torch.Generator(),  # or it would draw from the global one
+        )
+        self._chunks: Iterator[list[Array | PictureError]] = iter(loader)
+        self._ready: deque[Array | PictureError] = deque()
 
-    def draw(self, count: int, channels: int, rng: torch.Generator) -> Tensor:
-        """[count, channels, size, size] in [0, 1], chosen with replacement."""
-        chosen = [self.files[index] for index in torch.randint(len(self.files), (count,), generator=rng)]
-        squares = np.stack(list(self._readers.map(self._square, chosen)))
-        return torch.from_numpy(squares).to(self.device).permute(0, 3, 1, 2)[:, :channels].contiguous()
+    def draw(self, count: int, channels: int) -> Tensor:
+        squares = []
+        for _ in range(count):
+            self._ready.extend([] if self._ready else next(self._chunks))
+            if isinstance(taken := self._ready.popleft(), PictureError):
+                raise taken
+            squares.append(taken)
+        self.place += count * self._stride
+        return as_batch(squares, channels, self.device)
 
-    def _square(self, file: Path) -> Floats:
-        picture = as_picture(file, whole=False)
-        side = min(picture.height, picture.width)
-        top, left = (picture.height - side) // 2, (picture.width - side) // 2
-        crop = Picture(picture.pixels[top : top + side, left : left + side])
-        small = Picture(crop.resized(self.size, self.size), picture.profile).to_srgb().pixels
-        return small if small.shape[2] == 4 else np.concatenate([small, np.ones_like(small[..., :1])], axis=2)
+    def close(self) -> None:
+        self._chunks = iter(())  # which ends the workers
 
 
-def _problem(file: Path) -> str | None:
-    try:
-        as_picture(file, whole=False)
-    except PictureError as error:
-        return str(error)
-    return None
+def _leave_signals_to_the_loop(_: int) -> None:
+    """Ctrl-C and schedulers signal the workers too, and the step in hand still needs them."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)

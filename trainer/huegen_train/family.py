@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Generic
 
 import torch
@@ -11,12 +11,40 @@ from torch import Tensor, nn
 from huegen_train.data import Pictures
 from huegen_train.network import Network
 from huegen_train.settings import S, Values
+from huegen_train.updating import Losses, Updater
 
 Weights = Mapping[str, Tensor]
+SHEET_COLUMNS = 8  # of each row of an evaluation, these are shown
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int  # from 0
+    data: Pictures
+    updater: Updater
+    rng: torch.Generator  # on the CPU; the step's only source of randomness, and different in each process
+
+    def uniform(self, *shape: int) -> Tensor:
+        return torch.rand(shape, generator=self.rng).to(self.data.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.rng).to(self.data.device)
+
+    def chance(self, probability: float) -> bool:
+        return bool(torch.rand((), generator=self.rng) < probability)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: dict[str, float]  # lower is better; the checkpoint with the least sum is the best
+    rows: list[Tensor]  # of the sample sheet, each [pictures, channels, size, size] in [0, 1]
 
 
 class Trainer(nn.Module, ABC):
-    """Owns a family's networks, optimisers and step. All its state is in modules, buffers and optimisers."""
+    """Owns a family's networks, optimisers and step. All its state is in modules, buffers and optimisers.
+
+    Buffers are averaged over the processes after each step.
+    """
 
     network: Network  # what gets exported
 
@@ -25,19 +53,35 @@ class Trainer(nn.Module, ABC):
         """Called once, after the trainer has moved to its device."""
 
     @abstractmethod
-    def train_step(
-        self, step: int, data: Pictures, optimizers: Mapping[str, torch.optim.Optimizer], rng: torch.Generator
-    ) -> dict[str, Tensor]:
-        """One update, with all randomness from `rng`. Returns the losses to log."""
+    def train_step(self, step: Step) -> Losses:
+        """One update of each optimiser, through `step.updater`. Returns the losses to log."""
+
+    @abstractmethod
+    def evaluate(self, pictures: Tensor, rng: torch.Generator) -> Evaluation:
+        """Of `network`, on RGBA pictures and a generator that are the same each time. It changes nothing."""
+
+    def in_parts(self, *inputs: Tensor) -> Tensor:
+        """The network's output for more inputs than memory might hold at once."""
+        parts = zip(*(each.split(4) for each in inputs), strict=True)
+        return torch.cat([self.network(*part) for part in parts])
 
 
 @dataclass(frozen=True)
 class Release:
-    """The exportable network in a checkpoint of a system's original release."""
+    """What a checkpoint holds, ours or that of a system's original release."""
 
     settings: dict[str, Any]  # read off the tensors
     assumed: dict[str, Any]  # not recorded in the file: the release's defaults
-    weights: Weights  # under our names
+    weights: Weights  # of the exportable network, under our names
+    trainer: Weights = field(default_factory=dict)  # the others that training uses, under the trainer's names
+
+
+@dataclass(frozen=True)
+class Inheritance:
+    """What a new run takes from a checkpoint."""
+
+    settings: Values
+    weights: Weights  # under the trainer's names
 
 
 @dataclass(frozen=True)
@@ -47,3 +91,6 @@ class Family(Generic[S]):
     network: Callable[[S], Network]
     trainer: Callable[[S], Trainer]
     read_release: Callable[[Weights], Release | None] = lambda _: None  # None: not this family's checkpoint
+    starts_from: Mapping[str, Callable[[Release], Inheritance]] = field(
+        default_factory=dict
+    )  # other families

@@ -1,27 +1,33 @@
 """The one training loop. It owns data, logging and checkpoints, and knows no family by name."""
 
 import copy
-import json
 import math
+import signal
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import filelock
 import msgspec
 import numpy as np
 import torch
 from tqdm import tqdm
 
-from huegen.errors import BackendError, FileError, HuegenError, ModelError, SettingsError, require_choice
-from huegen.files import cause
-from huegen_train.checkpoints import FILE_NAME, Checkpoint, as_checkpoint, read_torch_file
-from huegen_train.data import Pictures
+from huegen.errors import HuegenError, ModelError, require_choice
+from huegen.files import atomic_path
+from huegen_train import runs
+from huegen_train.checkpoints import Checkpoint, checkpoints_in
+from huegen_train.collection import Collection, square
+from huegen_train.data import Pictures, Squares, as_batch, with_alpha
 from huegen_train.families import FAMILIES
-from huegen_train.settings import RunSettings, Values, build_settings, flatten
-
-_MAY_CHANGE_ON_RESUME = ("steps", "save_every")
+from huegen_train.family import Step
+from huegen_train.journal import Journal
+from huegen_train.planning import Plan, inheritance, latest_checkpoint, make_plan, split, tell
+from huegen_train.processes import Processes, joined
+from huegen_train.settings import Values, as_toml
+from huegen_train.updating import Updater
 
 
 class TrainingError(HuegenError):
@@ -29,108 +35,209 @@ class TrainingError(HuegenError):
 
 
 def train(
-    family_name: str,
+    family: str,
     data: Path,
     run: Path,
     *,
     preset: str | None = None,
     overrides: Values | None = None,
+    init: Path | None = None,
     device: str = "auto",
 ) -> Path:
-    """Train until the setting `steps`, resuming the run folder's checkpoint if there is one."""
-    require_choice("the family", family_name, FAMILIES)
-    family = FAMILIES[family_name]
-    presets: dict[str, Values] = {"paper": {}, "tiny": family.tiny}
-    require_choice("the preset", preset or "paper", presets)
-    path = run / FILE_NAME
-    saved = _saved_checkpoint(path, family_name)
-    base = saved.settings if saved and preset is None else presets[preset or "paper"]
-    settings = build_settings(family.settings, base, overrides or {})
-    if saved:
-        _require_same_settings(path, build_settings(family.settings, saved.settings), settings)
-    pictures = Pictures(data, settings.size, _device(device), settings.hold_out_every)
+    """Train until the setting `steps`, from the run's latest checkpoint if it has one. Returns the last.
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(settings.seed)
-        trainer = family.trainer(settings).to(pictures.device)
-    optimizers = trainer.optimizers()
-    start = saved.step if saved else 0
-    if saved:
-        trainer.load_state_dict(saved.trainer)
-        for name, optimizer in optimizers.items():
-            # Copied, so that nothing maps the file that the next checkpoint replaces.
-            optimizer.load_state_dict(copy.deepcopy(saved.optimizers[name]))
-    del saved
+    Ctrl-C and SIGTERM finish the step and save, and then raise KeyboardInterrupt.
+    """
+    require_choice("the family", family, FAMILIES)
+    with joined(device) as processes, ExitStack() as held:
+        collection = Collection(data)
 
-    with _exclusive(run), tqdm(range(start, settings.steps), initial=start, total=settings.steps) as progress:
-        records = []
-        for step in progress:
-            losses = trainer.train_step(step, pictures, optimizers, _generator(settings.seed, step))
-            record = {name: loss.item() for name, loss in losses.items()}
-            if diverged := [name for name, loss in record.items() if not math.isfinite(loss)]:
-                raise TrainingError(
-                    f"{run}: the {diverged[0]} loss is not finite at step {step + 1}. "
-                    "Any earlier checkpoint is kept; start a new run with a lower learning_rate."
-                )
-            progress.set_postfix(record, refresh=False)
-            records.append(json.dumps({"step": step + 1, **record}) + "\n")
-            if (step + 1) % settings.save_every == 0 or step + 1 == settings.steps:
-                states = {name: optimizer.state_dict() for name, optimizer in optimizers.items()}
-                values = msgspec.to_builtins(settings)
-                Checkpoint(family_name, values, step + 1, trainer.state_dict(), states).save(path)
-                with (run / "losses.jsonl").open("a") as log:
-                    log.writelines(records)
-                records.clear()
-    return path
+        def begin() -> Plan:
+            is_locked = run.exists() and held.enter_context(runs.exclusive(run)) is None
+            plan = make_plan(family, collection, run, preset, overrides or {}, init)
+            if not is_locked:  # a new folder is made only now that all is in order
+                held.enter_context(runs.exclusive(run))
+            return plan
+
+        training = _Training(processes.by_first(begin), collection, run, processes, held)
+        with _stop_requests() as stop:
+            training.go(stop)
+        return processes.by_first(lambda: checkpoints_in(run)[-1])
 
 
-def _generator(seed: int, step: int) -> torch.Generator:
-    """A step's randomness depends on nothing else, so a resumed run repeats an unbroken one."""
-    return torch.Generator().manual_seed(int(np.random.SeedSequence([seed, step]).generate_state(1)[0]))
+class _Training:
+    def __init__(
+        self, plan: Plan, collection: Collection, run: Path, processes: Processes, held: ExitStack
+    ) -> None:
+        self.plan, self.settings, self.progress = plan, plan.settings, plan.progress
+        self.run, self.processes = run, processes
+        self._restore()
+        names, examples = split(collection, plan.progress, plan.settings)
+        self.examples = [with_alpha(square(collection.read(name), plan.settings.size)) for name in examples]
+        squares = Squares(collection, names, plan.settings)
+        self.pictures = held.enter_context(closing(Pictures(squares, plan.progress.place, processes)))
+        self.journal = held.enter_context(closing(Journal(run))) if processes.is_first else None
+        if self.journal:
+            self.journal.rewind(self.step)
+            with atomic_path(run / "settings.toml") as draft:
+                draft.write_text(as_toml(plan.settings), "utf-8")
 
+    def go(self, stop: threading.Event) -> None:
+        settings, is_quiet = self.settings, not self.processes.is_first
+        pause = 0.2 if sys.stderr.isatty() else 30  # a log file gets few lines
+        with tqdm(
+            initial=self.step,
+            total=settings.steps,
+            unit="step",
+            mininterval=pause,
+            maxinterval=60,
+            disable=is_quiet,
+        ) as bar:
+            while self.step < settings.steps:
+                losses, is_stopped = self._take_step(stop)
+                is_last = self.step == settings.steps
+                saves = is_stopped or is_last or self.step % settings.save_every == 0
+                evaluates = is_last or self.step % settings.evaluate_every == 0
+                if problem := self._divergence(losses, with_weights=saves or evaluates):
+                    self._roll_back(problem)
+                else:
+                    self._record(losses, evaluates, saves)
+                    bar.set_postfix(losses, refresh=False)
+                bar.update(self.step - bar.n)
+                if is_stopped:
+                    if self.journal:
+                        tell(f"Stopped at step {self.step}. The same command resumes.")
+                    raise KeyboardInterrupt
 
-def _saved_checkpoint(path: Path, family_name: str) -> Checkpoint | None:
-    if not path.exists():
-        return None
-    saved = as_checkpoint(path, read_torch_file(path))
-    if saved is None or saved.family != family_name:
-        raise ModelError(f"{path}: is not a huegen checkpoint of {family_name}. Choose another --out.")
-    return saved
+    def _restore(self) -> None:
+        """To the latest checkpoint, or else to the start. Every process reads the same."""
+        plan = self.plan
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.settings.seed)
+            self.trainer = FAMILIES[plan.family].trainer(self.settings)
+        saved = latest_checkpoint(self.run, plan.family)
+        if saved:
+            self.trainer.load_state_dict(saved.trainer)
+        elif plan.init:
+            self._inherit(plan.init)
+        self.step = saved.step if saved else 0
+        if self.processes.by_first(lambda: self.step) != self.step:
+            raise ModelError(f"{self.run}: differs between the machines. Put it on a disk that they share.")
+        self.updater = Updater(
+            self.trainer.to(self.processes.device).optimizers(), self.settings, self.processes
+        )
+        if saved:  # copied, so that nothing maps a file that will be removed
+            self.updater.load_state_dict(copy.deepcopy(saved.optimizers))
 
+    def _inherit(self, source: Path) -> None:
+        own, given = self.trainer.state_dict(), inheritance(source, self.plan.family).weights
+        fitting = {key: each for key, each in given.items() if key in own and each.shape == own[key].shape}
+        if misfits := [key for key in given.keys() - fitting.keys() if key.startswith("network.")]:
+            raise ModelError(
+                f"{source}: does not fit these settings ({min(misfits)} differs). Keep its sizes."
+            )
+        self.trainer.load_state_dict(fitting, strict=False)
+        if self.processes.is_first:
+            new = sorted({".".join(key.split(".")[:2]) for key in own.keys() - fitting.keys()})
+            tell(f"Starting from {source}." + f" New: {', '.join(new)}." * bool(new))
 
-def _require_same_settings(path: Path, before: RunSettings, now: RunSettings) -> None:
-    old: dict[str, Any] = flatten(msgspec.to_builtins(before))
-    changes = [
-        f"{key} was {old[key]}, is now {value}"
-        for key, value in flatten(msgspec.to_builtins(now)).items()
-        if old[key] != value and key not in _MAY_CHANGE_ON_RESUME
-    ]
-    if changes:
-        raise SettingsError(
-            f"{path}: was trained with other settings ({'; '.join(changes)}). "
-            "Restore them to resume, or choose another --out."
+    def _take_step(self, stop: threading.Event) -> tuple[dict[str, float], bool]:
+        """The mean losses, and whether any process was asked to stop."""
+        # A step's randomness depends on nothing else, so a resumed run repeats an unbroken one.
+        rng = _generator(self.settings.seed, self.step, self.processes.rank, self.progress.rollbacks)
+        losses = self.trainer.train_step(Step(self.step, self.pictures, self.updater, rng))
+        shared = torch.stack([*losses.values(), next(iter(losses.values())).new_tensor(stop.is_set())])
+        self.processes.average(
+            [shared, *(each for each in self.trainer.buffers() if each.is_floating_point())]
+        )
+        *means, stops = shared.tolist()
+        self.step += 1
+        return dict(zip(losses, means, strict=True)), stops > 0
+
+    def _divergence(self, losses: dict[str, float], with_weights: bool) -> str | None:
+        broken = [f"the {name} loss" for name, loss in losses.items() if not math.isfinite(loss)]
+        weights = self.trainer.state_dict().items() if with_weights else ()
+        return next(
+            iter(broken or (f"the weight {key}" for key, each in weights if not each.isfinite().all())), None
+        )
+
+    def _roll_back(self, problem: str) -> None:
+        """The pictures go on, and the randomness changes, or it would only happen again."""
+        progress, event = self.progress, f"{problem} is not finite at step {self.step}"
+        if progress.failures >= self.settings.rollbacks:
+            raise TrainingError(
+                f"{self.run}: {event}, after {progress.failures} rollbacks. Its checkpoints are kept; "
+                "start from one with --init, another --out and a lower --learning-rate."
+            )
+        self.progress = replace(
+            progress,
+            rollbacks=progress.rollbacks + 1,
+            failures=progress.failures + 1,
+            failed_at=max(progress.failed_at, self.step),
+        )
+        del self.trainer, self.updater  # before the new ones take their memory
+        self._restore()
+        if self.journal:
+            tell(f"warning: {event}. Going back to step {self.step}.")
+            self.journal.rewind(self.step)
+
+    def _record(self, losses: dict[str, float], evaluates: bool, saves: bool) -> None:
+        if saves and self.step >= self.progress.failed_at:
+            self.progress = replace(self.progress, failures=0)
+
+        def write() -> None:
+            assert self.journal is not None
+            self.journal.scalars(self.step, "loss", losses)
+            if evaluates:
+                self._evaluate(self.journal)
+            if saves:
+                runs.save_rotating(self.run, self._checkpoint(), self.settings.keep)
+
+        if saves or evaluates:
+            self.processes.by_first(write)
+        elif self.journal:
+            write()
+
+    @torch.no_grad()
+    def _evaluate(self, journal: Journal) -> None:
+        pictures = as_batch(self.examples, 4, self.processes.device)
+        found = self.trainer.evaluate(pictures, _generator(self.settings.seed))
+        journal.scalars(self.step, "evaluation", found.scores)
+        journal.sheet(self.step, found.rows)
+        if (score := sum(found.scores.values())) < self.progress.best_score:
+            self.progress = replace(self.progress, best_score=score)
+            runs.save_best(self.run, self._checkpoint())
+
+    def _checkpoint(self) -> Checkpoint:
+        return Checkpoint(
+            self.plan.family,
+            msgspec.to_builtins(self.settings),
+            self.step,
+            self.trainer.state_dict(),
+            self.updater.state_dict(),
+            replace(self.progress, place=self.pictures.place),
         )
 
 
-def _device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        return torch.zeros(1, device=name).device
-    except (RuntimeError, AssertionError) as error:
-        raise BackendError(
-            f"PyTorch cannot use the device {name} ({cause(error)}). Try --device cpu."
-        ) from error
+def _generator(*numbers: int) -> torch.Generator:
+    seed = np.random.SeedSequence([len(numbers), *numbers]).generate_state(1)[0]
+    return torch.Generator().manual_seed(int(seed))
 
 
 @contextmanager
-def _exclusive(run: Path) -> Iterator[None]:
+def _stop_requests() -> Iterator[threading.Event]:
+    """A second Ctrl-C does not wait. SIGTERM always does, since torchrun sends it on top of either."""
+    asked = threading.Event()
+
+    def ask(number: int, _: object) -> None:
+        if asked.is_set() and number == signal.SIGINT and not torch.distributed.is_initialized():
+            raise KeyboardInterrupt
+        asked.set()
+
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    before = {number: signal.signal(number, ask) for number in signals}
     try:
-        run.mkdir(parents=True, exist_ok=True)
-        held = filelock.FileLock(run / ".lock").acquire(blocking=False)
-    except filelock.Timeout as error:
-        raise FileError(f"{run}: another training is writing here. Choose another --out.") from error
-    except OSError as error:
-        raise FileError(f"{run}: cannot be written ({cause(error)}). Choose another --out.") from error
-    with held:
-        yield
+        yield asked
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

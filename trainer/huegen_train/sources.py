@@ -1,6 +1,5 @@
 """From a run folder, our checkpoint or a release's, to a network with its trained weights."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ import torch
 
 from huegen.errors import ModelError, SettingsError
 from huegen.files import cause
-from huegen_train.checkpoints import FILE_NAME, as_checkpoint, read_torch_file
+from huegen_train.checkpoints import as_checkpoint, checkpoints_in, read_torch_file
 from huegen_train.families import FAMILIES
 from huegen_train.family import Release
 from huegen_train.network import Network
@@ -26,8 +25,7 @@ class Trained:
 
 def load_trained(source: Path, overrides: Values | None = None) -> Trained:
     """`overrides` may replace only what the file does not record."""
-    file = _checkpoint_in(source) if source.is_dir() else source
-    name, found = _recognise(file, read_torch_file(file))
+    file, name, found = read_source(source)
     overrides = overrides or {}
     if fixed := [key for key in overrides if key not in found.assumed]:
         free = ", ".join(found.assumed) or "none, since this checkpoint records everything"
@@ -50,17 +48,14 @@ def load_trained(source: Path, overrides: Values | None = None) -> Trained:
     return Trained(file, name, network.eval().requires_grad_(False), {**found.assumed, **overrides})
 
 
-def _checkpoint_in(folder: Path) -> Path:
-    if (folder / FILE_NAME).exists():
-        return folder / FILE_NAME
-    numbered = {
-        int(match[1]): file
-        for file in folder.iterdir()
-        if (match := re.fullmatch(r"model_(\d+)\.pt", file.name))
-    }
-    if not numbered:
-        raise ModelError(f"{folder}: holds no {FILE_NAME} or model_N.pt. Name the checkpoint file itself.")
-    return numbered[max(numbered)]
+def read_source(source: Path) -> tuple[Path, str, Release]:
+    """The file, its family and its contents. Of a folder, the latest checkpoint."""
+    files = (
+        checkpoints_in(source) or checkpoints_in(source, r"model_(\d+)\.pt") if source.is_dir() else [source]
+    )
+    if not files:
+        raise ModelError(f"{source}: holds no step-N.pt or model_N.pt. Name the checkpoint file itself.")
+    return files[-1], *_recognise(files[-1], read_torch_file(files[-1]))
 
 
 def _recognise(file: Path, contents: Any) -> tuple[str, Release]:
@@ -72,7 +67,7 @@ def _recognise(file: Path, contents: Any) -> tuple[str, Release]:
             for key, tensor in ours.trainer.items()
             if key.startswith("network.")
         }
-        return ours.family, Release(ours.settings, {}, weights)
+        return ours.family, Release(ours.settings, {}, weights, ours.trainer)
     if isinstance(contents, dict) and all(
         isinstance(key, str) and isinstance(value, torch.Tensor) for key, value in contents.items()
     ):

@@ -1,8 +1,6 @@
 """The adversarial step that HistoGAN and ReHistoGAN share."""
 
 from abc import abstractmethod
-from collections import defaultdict
-from collections.abc import Callable, Mapping
 from dataclasses import asdict
 
 import torch
@@ -10,14 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.optim import Optimizer
 
-from huegen_train.data import Pictures
+from huegen_train.augmenting import augment
 from huegen_train.diffgrad import DiffGrad
-from huegen_train.families.histogan.blocks import Discriminator, HistogramMapping
+from huegen_train.families.histogan.blocks import HistogramMapping
+from huegen_train.families.histogan.discriminator import Discriminator
 from huegen_train.families.histogan.settings import ColourGANSettings
-from huegen_train.family import Trainer
+from huegen_train.family import Step, Trainer
 from huegen_train.histogram_loss import HistogramLoss
+from huegen_train.updating import Losses
 
-Losses = dict[str, Tensor]  # already weighted
 BETAS = (0.5, 0.9)
 
 
@@ -26,17 +25,23 @@ class ColourGANTrainer(Trainer):
         super().__init__()
         self.common = settings
         self.discriminator = Discriminator(settings)
-        self.histogram_loss = HistogramLoss(targets="histograms", **asdict(settings.histogram))
+        options = asdict(settings.histogram)
+        self.measure = HistogramLoss(targets="histograms", reduction="mean", **options)
+        if settings.histogram.kernel == "thresholding":  # it has no gradient, so the loss takes a smooth one
+            options |= {"kernel": "inverse-quadratic", "sigma": settings.histogram.width}
+        self.histogram_loss = HistogramLoss(targets="histograms", **options)
 
     @abstractmethod
     def generator(self) -> nn.Module:
         """The network that the optimiser updates."""
 
     @abstractmethod
-    def draw(
-        self, targets: Tensor, data: Pictures, rng: torch.Generator, step: int | None
-    ) -> tuple[Tensor, Losses]:
-        """A batch of fakes and the family's own losses on it. For the discriminator, `step` is None."""
+    def draw(self, targets: Tensor, step: Step) -> tuple[Tensor, Losses]:
+        """A batch of fakes and, if gradients are on, the family's own losses on it."""
+
+    def loss_weights(self, step: Step) -> tuple[float, float]:
+        """Of the histogram loss and the adversarial one."""
+        return self.common.histogram_weight, self.common.adversarial_weight
 
     def optimizers(self) -> dict[str, Optimizer]:
         rate = self.common.learning_rate
@@ -50,53 +55,59 @@ class ColourGANTrainer(Trainer):
             "discriminator": DiffGrad(self.discriminator.parameters(), rate, BETAS),
         }
 
-    def train_step(
-        self, step: int, data: Pictures, optimizers: Mapping[str, Optimizer], rng: torch.Generator
-    ) -> Losses:
-        self.discriminator.requires_grad_(True)
-        log = self._update(optimizers["discriminator"], lambda: self._discriminator_losses(step, data, rng))
-        self.discriminator.requires_grad_(False)
-        return log | self._update(optimizers["generator"], lambda: self._generator_losses(step, data, rng))
+    def train_step(self, step: Step) -> Losses:
+        self.discriminator.train().requires_grad_(True)
+        log = step.updater.update("discriminator", lambda: self._discriminator_losses(step))
+        self.discriminator.eval().requires_grad_(False)
+        return log | step.updater.update("generator", lambda: self._generator_losses(step))
 
-    def noise(self, data: Pictures, rng: torch.Generator) -> Tensor:
-        return torch.rand(self.common.batch, self.common.size, self.common.size, generator=rng).to(
-            data.device
-        )
+    def noise(self, step: Step) -> Tensor:
+        return step.uniform(self.common.batch, self.common.size, self.common.size)
 
-    def _update(self, optimizer: Optimizer, compute: Callable[[], Losses]) -> Losses:
-        optimizer.zero_grad()
-        means: Losses = defaultdict(lambda: torch.zeros(()))
-        for _ in range(self.common.accumulate):
-            losses = compute()
-            (torch.stack(list(losses.values())).sum() / self.common.accumulate).backward()
-            for name, loss in losses.items():
-                means[name] = means[name] + loss.detach() / self.common.accumulate
-        optimizer.step()
-        return dict(means)
+    def _targets(self, step: Step) -> tuple[Tensor, Tensor]:
+        """Random convex mixes of two training pictures' histograms: for the network, and for the loss."""
+        pictures, share = step.data.draw(2 * self.common.batch, 3), step.uniform(self.common.batch, 1, 1, 1)
 
-    def _targets(self, data: Pictures, rng: torch.Generator) -> Tensor:
-        """Random convex mixes of two training pictures' histograms."""
-        first, second = self.histogram_loss.histogram(data.draw(2 * self.common.batch, 3, rng)).chunk(2)
-        return first.lerp(second, torch.rand(len(first), 1, 1, 1, generator=rng).to(data.device))
+        def mixed(kind: HistogramLoss) -> Tensor:
+            first, second = kind.histogram(pictures).chunk(2)
+            return first.lerp(second, share)
 
-    def _discriminator_losses(self, step: int, data: Pictures, rng: torch.Generator) -> Losses:
+        targets, is_same = mixed(self.measure), self.histogram_loss.config == self.measure.config
+        return targets, targets if is_same else mixed(self.histogram_loss)
+
+    def _augmented(self, images: Tensor, step: Step) -> Tensor:
+        return augment(images.float(), self.common.augmentations, self.common.augment_probability, step)
+
+    def _discriminator_losses(self, step: Step) -> Losses:
+        common = self.common
         with torch.no_grad():
-            fake, _ = self.draw(self._targets(data, rng), data, rng, None)
-        penalise = step % self.common.gradient_penalty_every == 0
-        real = data.draw(self.common.batch, self.common.channels, rng).requires_grad_(penalise)
-        on_real = self.discriminator(real)
-        losses = {"discriminator": (F.relu(1 + on_real) + F.relu(1 - self.discriminator(fake))).mean()}
+            fake = self._augmented(self.draw(self._targets(step)[0], step)[0], step)
+        penalise = step.number % common.gradient_penalty_every == 0
+        real = step.data.draw(common.batch, common.channels).requires_grad_(penalise)
+        if penalise:  # apart, so that the second derivative passes through the real pictures alone
+            on_real, real_error = self.discriminator(self._augmented(real, step))
+            on_fake, fake_error = self.discriminator(fake)
+            error = real_error + fake_error
+        else:  # together, so that the weights are read once
+            logits, mean_error = step.updater.compiled(self.discriminator)(
+                torch.cat([self._augmented(real, step), fake])
+            )
+            (on_real, on_fake), error = logits.chunk(2), 2 * mean_error
+        losses = {"discriminator": (F.relu(1 + on_real) + F.relu(1 - on_fake)).mean()}
+        if common.quantised_layers:
+            losses["quantisation"] = error
         if penalise:
-            (slope,) = torch.autograd.grad(on_real.sum(), real, create_graph=True)
-            penalty = (slope.flatten(1).norm(dim=1) - 1).square().mean()
-            losses["gradient_penalty"] = self.common.gradient_penalty_weight * penalty
+            penalty = (step.updater.slope(on_real, real).flatten(1).norm(dim=1) - 1).square().mean()
+            losses["gradient_penalty"] = common.gradient_penalty_weight * penalty
         return losses
 
-    def _generator_losses(self, step: int, data: Pictures, rng: torch.Generator) -> Losses:
-        targets = self._targets(data, rng)
-        fake, losses = self.draw(targets, data, rng, step)
+    def _generator_losses(self, step: Step) -> Losses:
+        targets, wanted = self._targets(step)
+        fake, losses = self.draw(targets, step)
+        logits, _ = step.updater.compiled(self.discriminator)(self._augmented(fake, step))
+        histogram_weight, adversarial_weight = self.loss_weights(step)
         return {
-            "adversarial": self.common.adversarial_weight * self.discriminator(fake).mean(),
-            "histogram": self.common.histogram_weight * self.histogram_loss(F.relu(fake), targets),
+            "adversarial": adversarial_weight * logits.mean(),
+            "histogram": histogram_weight * self.histogram_loss(F.relu(fake), wanted),
             **losses,
         }

@@ -1,13 +1,12 @@
 """The parts that HistoGAN and ReHistoGAN share."""
 
 import math
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from huegen_train.families.histogan.settings import ColourGANSettings
-from huegen_train.layers import Mapping, ModulatedConv, Noise, conv, lrelu, upsample
+from huegen_train.layers import Mapping, ModulatedConv, Noise, lrelu, upsample
 
 
 class HistogramMapping(Mapping):
@@ -48,35 +47,3 @@ class GeneratorBlock(nn.Module):
             x = x + skip
         x = lrelu(self.noise2(self.conv2(x, w), noise))
         return x, self.to_rgb(x, w) if rgb is None else upsample(rgb) + self.to_rgb(x, w)
-
-
-class DiscriminatorBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, shrink: bool) -> None:
-        super().__init__()
-        self.shortcut = conv(inputs, outputs, size=1)
-        self.conv1, self.conv2 = conv(inputs, outputs), conv(outputs, outputs)
-        self.downsample = conv(outputs, outputs, stride=2) if shrink else nn.Identity()
-
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.downsample(self.shortcut(x) + lrelu(self.conv2(lrelu(self.conv1(x)))))
-        return y
-
-
-class Discriminator(nn.Module):
-    """Trained to be negative on real pictures, as in the release."""
-
-    def __init__(self, settings: ColourGANSettings) -> None:
-        super().__init__()
-        widths = [settings.channels, *(settings.capacity << level for level in range(settings.levels + 1))]
-        self.blocks = nn.Sequential(
-            *(
-                DiscriminatorBlock(*pair, shrink=i < settings.levels)
-                for i, pair in enumerate(pairwise(widths))
-            )
-        )
-        self.to_logit = nn.Linear(2 * 2 * widths[-1], 1)
-        nn.init.zeros_(self.to_logit.weight)  # each block doubles the variance, so random logits start huge
-
-    def forward(self, images: Tensor) -> Tensor:
-        logits: Tensor = self.to_logit(self.blocks(images).flatten(1))
-        return logits[:, 0]

@@ -56,13 +56,22 @@ def assumed_histogram(resizing: str) -> dict[str, Any]:
     }
 
 
+def discriminator(weights: Weights) -> dict[str, Any]:
+    """Without any attention or codebook, which start anew."""
+    return renamed(weights, "D.", DISCRIMINATOR_NAMES, "discriminator.")
+
+
+def _generator(weights: Weights, copy: str, prefix: str) -> dict[str, Any]:
+    return (
+        renamed(weights, f"S{copy}.", {}, f"{prefix}mapping.")
+        | renamed(weights, f"H{copy}.", {}, f"{prefix}histogram_mapping.")
+        | renamed(weights, f"G{copy}.", GENERATOR_NAMES, prefix)
+    )
+
+
 def read_release(weights: Weights) -> Release | None:
     if "G.initial_block" not in weights:
         return None
-    size = 2 << count(weights, r"G\.blocks\.\d+\.conv1\.weight")
-    averaged = (
-        renamed(weights, "SE.", {}, "mapping.")
-        | renamed(weights, "HE.", {}, "histogram_mapping.")
-        | renamed(weights, "GE.", GENERATOR_NAMES)
-    )
-    return Release(common_settings(weights) | {"size": size}, assumed_histogram("interpolation"), averaged)
+    settings = common_settings(weights) | {"size": 2 << count(weights, r"G\.blocks\.\d+\.conv1\.weight")}
+    others = _generator(weights, "", "live.") | discriminator(weights)
+    return Release(settings, assumed_histogram("interpolation"), _generator(weights, "E", ""), others)

@@ -2,29 +2,36 @@
 
 from dataclasses import dataclass, field
 
-from huegen.errors import require
+from huegen.errors import require, require_choice
 from huegen.histogram_config import HistogramConfig
-from huegen_train.settings import RunSettings
+from huegen_train.augmenting import AUGMENTATIONS
+from huegen_train.settings import RunSettings, setting
 
 
 @dataclass(frozen=True)
 class ColourGANSettings(RunSettings):
     """What HistoGAN and ReHistoGAN have in common."""
 
-    capacity: int = 16  # every layer's width is a multiple of it
-    latent: int = 512
-    mapping_layers: int = 8
-    transparent: bool = False
+    capacity: int = setting(16, "Every layer's width is a multiple of it.")
+    latent: int = setting(512, "The width of the mapping networks.")
+    mapping_layers: int = setting(8, "Their depth.")
+    transparent: bool = setting(False, "Pictures have alpha.")
     histogram: HistogramConfig = field(default_factory=HistogramConfig)
-    batch: int = 2
     accumulate: int = 8
-    learning_rate: float = 2e-4
+    learning_rate: float = setting(2e-4, "Of both networks.")
     # A histogram sums to 1, so the layer that reads it starts and learns slowly unless it is scaled up.
-    histogram_layer_gain: float = 1.0
-    histogram_weight: float = 2.0
-    adversarial_weight: float = 1.0
-    gradient_penalty_weight: float = 10.0
-    gradient_penalty_every: int = 4
+    histogram_layer_gain: float = setting(
+        1.0, "Scales the start and the rate of the layer that reads a histogram."
+    )
+    histogram_weight: float = setting(2.0, "Of the histogram loss.")
+    adversarial_weight: float = setting(1.0, "Of the generator's adversarial loss.")
+    gradient_penalty_weight: float = setting(10.0, "Of the discriminator's gradient penalty.")
+    gradient_penalty_every: int = setting(4, "Steps between those penalties.")
+    augment_probability: float = setting(0.0, "Of augmenting a batch for the discriminator.")
+    augmentations: tuple[str, ...] = setting(("translation", "cutout"), "Any of translation, cutout, color.")
+    attention_layers: tuple[int, ...] = setting((), "The discriminator's blocks, from 1, with attention.")
+    quantised_layers: tuple[int, ...] = setting((), "Its blocks with feature quantisation.")
+    codebook_size: int = setting(256, "For that quantisation.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,8 +39,17 @@ class ColourGANSettings(RunSettings):
             self.size >= 16 and self.size.bit_count() == 1, f"size must be 16, 32, 64, ...; got {self.size}."
         )
         require(self.mapping_layers >= 2, f"mapping_layers must be at least 2, got {self.mapping_layers}.")
-        self.require_positive("capacity", "latent", "batch", "accumulate", "learning_rate")
+        self.require_positive("capacity", "latent", "codebook_size", "learning_rate")
         self.require_positive("histogram_layer_gain", "gradient_penalty_every")
+        self.require_share("augment_probability")
+        for kind in self.augmentations:
+            require_choice("an augmentation", kind, AUGMENTATIONS)
+        require(
+            all(
+                1 <= number <= self.levels + 1 for number in (*self.attention_layers, *self.quantised_layers)
+            ),
+            f"attention_layers and quantised_layers must be from 1 to {self.levels + 1} at this size.",
+        )
 
     @property
     def channels(self) -> int:
@@ -47,21 +63,23 @@ class ColourGANSettings(RunSettings):
 
 @dataclass(frozen=True)
 class HistoGANSettings(ColourGANSettings):
-    mixing_probability: float = 0.9
-    path_length_every: int = 32
-    average_decay: float = 0.995
-    average_every: int = 10
-    average_after: int = 20_000  # until then the exported weights are the live ones
+    mixing_probability: float = setting(0.9, "Of styling the early blocks by two latents.")
+    path_length_every: int = setting(32, "Steps between path-length penalties.")
+    average_decay: float = setting(0.995, "Of the averaged weights, which are the ones exported.")
+    average_every: int = setting(10, "Steps between their updates.")
+    average_after: int = setting(20_000, "Until this step they are the live weights.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.require_positive("path_length_every", "average_every")
+        self.require_share("mixing_probability", "average_decay")
 
 
 TINY = {
     "size": 32,
     "steps": 2000,
     "save_every": 250,
+    "evaluate_every": 250,
     "capacity": 4,
     "latent": 64,
     "mapping_layers": 3,

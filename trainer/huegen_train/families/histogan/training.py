@@ -1,16 +1,16 @@
 """Training HistoGAN: style mixing, the path-length penalty and weight averaging."""
 
 import copy
-from collections.abc import Mapping
 
 import torch
 from torch import Tensor
-from torch.optim import Optimizer
 
-from huegen_train.data import Pictures
-from huegen_train.families.histogan.adversarial import ColourGANTrainer, Losses
+from huegen_train.families.histogan.adversarial import ColourGANTrainer
 from huegen_train.families.histogan.network import HistoGAN
 from huegen_train.families.histogan.settings import HistoGANSettings
+from huegen_train.family import SHEET_COLUMNS, Evaluation, Step
+from huegen_train.scores import patch_distance
+from huegen_train.updating import Losses
 
 PATH_LENGTH_DECAY = 0.99
 PATH_LENGTH_STEP = 0.1  # in standard deviations of the styles
@@ -29,37 +29,54 @@ class HistoGANTrainer(ColourGANTrainer):
     def generator(self) -> HistoGAN:
         return self.live
 
-    def train_step(
-        self, step: int, data: Pictures, optimizers: Mapping[str, Optimizer], rng: torch.Generator
-    ) -> Losses:
-        losses = super().train_step(step, data, optimizers, rng)
+    def train_step(self, step: Step) -> Losses:
+        losses = super().train_step(step)
         # Following the live weights at first means that an early export is never the initial network.
-        warming_up = step <= self.settings.average_after
-        if warming_up or step % self.settings.average_every == 0:
+        warming_up = step.number <= self.settings.average_after
+        if warming_up or step.number % self.settings.average_every == 0:
             for averaged, live in zip(self.network.parameters(), self.live.parameters(), strict=True):
                 averaged.lerp_(live.detach(), 1.0 if warming_up else 1 - self.settings.average_decay)
         return losses
 
-    def draw(
-        self, targets: Tensor, data: Pictures, rng: torch.Generator, step: int | None
-    ) -> tuple[Tensor, Losses]:
-        styles, noise = self._mixed_styles(data.device, rng), self.noise(data, rng)
-
-        def render(styles: Tensor) -> Tensor:
-            return self.live.head(*self.live.trunk(styles, noise), targets, noise)
-
-        fake = render(styles)
-        if step is None or step % self.settings.path_length_every:
+    def draw(self, targets: Tensor, step: Step) -> tuple[Tensor, Losses]:
+        styles, noise, render = (
+            self._mixed_styles(step),
+            self.noise(step),
+            step.updater.compiled(self._render),
+        )
+        fake = render(styles, targets, noise)
+        if not torch.is_grad_enabled() or step.number % self.settings.path_length_every:
             return fake, {}
-        nudge = torch.randn(styles.shape, generator=rng).to(styles) * styles.detach().std(0, correction=0)
-        lengths = (render(styles + PATH_LENGTH_STEP * nudge) - fake).square().mean(dim=(1, 2, 3))
-        self.mean_path_length.lerp_(lengths.detach().mean(), 1.0 if step == 0 else 1 - PATH_LENGTH_DECAY)
+        nudge = step.normal(*styles.shape) * styles.detach().float().std(0, correction=0)
+        moved = render((styles + PATH_LENGTH_STEP * nudge).to(styles.dtype), targets, noise)
+        lengths = (moved.float() - fake).square().mean(dim=(1, 2, 3))
+        self.mean_path_length.lerp_(
+            lengths.detach().mean(), 1.0 if step.number == 0 else 1 - PATH_LENGTH_DECAY
+        )
         return fake, {"path_length": (lengths - self.mean_path_length).square().mean()}
 
-    def _mixed_styles(self, device: torch.device, rng: torch.Generator) -> Tensor:
-        z = torch.randn(2 * self.settings.batch, self.settings.latent, generator=rng).to(device)
-        first, second = self.live.styles(z).chunk(2)
-        if torch.rand((), generator=rng) >= self.settings.mixing_probability:
-            return first
-        cut = int(torch.randint(self.live.trunk_blocks, (), generator=rng))
+    def evaluate(self, pictures: Tensor, rng: torch.Generator) -> Evaluation:
+        """The sheet has the targets on top, and then a latent in each row."""
+        settings, targets = self.settings, self.measure.histogram(pictures)
+        z = torch.randn(len(pictures), settings.latent, generator=rng).to(pictures.device)
+        noise = torch.rand(len(pictures), settings.size, settings.size, generator=rng).to(pictures.device)
+        fakes = self.in_parts(z, targets, noise)
+        shown = targets[:SHEET_COLUMNS]
+        rows = [
+            self.in_parts(z[[i] * len(shown)], shown, noise[[i] * len(shown)]) for i in range(min(4, len(z)))
+        ]
+        scores = {
+            "hellinger": float(self.measure(fakes, targets)),
+            "patches": patch_distance(fakes, pictures, rng),
+        }
+        return Evaluation(scores, [pictures, *rows])
+
+    def _render(self, styles: Tensor, targets: Tensor, noise: Tensor) -> Tensor:
+        return self.live.head(*self.live.trunk(styles, noise), targets, noise)
+
+    def _mixed_styles(self, step: Step) -> Tensor:
+        first, second = self.live.styles(step.normal(2 * self.settings.batch, self.settings.latent)).chunk(2)
+        blocks = self.live.trunk_blocks
+        is_mixed = step.chance(self.settings.mixing_probability)
+        cut = int(torch.randint(blocks, (), generator=step.rng)) if is_mixed else blocks
         return torch.cat([first[:, :cut], second[:, cut:]], dim=1)

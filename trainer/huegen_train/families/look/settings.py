@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 from huegen.errors import require
 from huegen.grading.basis import TERMS
-from huegen_train.settings import RunSettings
+from huegen_train.settings import RunSettings, setting
 
 
 @dataclass(frozen=True)
 class LookSettings(RunSettings):
     size: int = 192
     steps: int = 8000
-    width: int = 320
-    layers: int = 4  # hidden ones
-    terms: int = 160  # the slowest of the basis; the rest are left to refinement
-    batch: int = 48  # pictures
-    targets: int = 8  # of the batch's others, for each picture
-    learning_rate: float = 1e-3
-    decay_steps: int = 8000  # over which the learning rate falls to a hundredth
+    width: int = setting(320, "Of the hidden layers.")
+    layers: int = setting(4, "How many there are.")
+    terms: int = setting(160, "The slowest of the basis; the rest are left to refinement.")
+    batch: int = 48
+    targets: int = setting(8, "Of the batch's other pictures, for each.")
+    learning_rate: float = setting(1e-3, "At its peak.")
+    decay_steps: int = setting(8000, "Over which it falls to a hundredth.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -26,4 +26,11 @@ class LookSettings(RunSettings):
         require(self.batch >= 2, f"batch must be at least 2, got {self.batch}.")
 
 
-TINY = {"steps": 1000, "decay_steps": 1000, "save_every": 250, "width": 128, "layers": 3}
+TINY = {
+    "steps": 1000,
+    "decay_steps": 1000,
+    "save_every": 250,
+    "evaluate_every": 250,
+    "width": 128,
+    "layers": 3,
+}

@@ -6,6 +6,7 @@ from huegen_train.families.histogan.release import (
     assumed_histogram,
     common_settings,
     count,
+    discriminator,
     renamed,
 )
 from huegen_train.family import Release, Weights
@@ -44,4 +45,4 @@ def read_release(weights: Weights) -> Release | None:
         | renamed(used, "H.", {}, "histogram_mapping.")
         | renamed(used, "G.", GENERATOR_NAMES)
     )
-    return Release(settings, assumed_histogram("sampling"), ours)
+    return Release(settings, assumed_histogram("sampling"), ours, discriminator(weights))

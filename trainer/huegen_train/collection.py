@@ -1,0 +1,100 @@
+"""The pictures of a folder or a zip, read one at a time."""
+
+import hashlib
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+import numpy as np
+
+from huegen import limits
+from huegen.arrays import Array, to_depth
+from huegen.errors import MissingExtraError, PictureError
+from huegen.files import cause, list_files
+from huegen.imagefiles.formats import PICTURE_SUFFIXES
+from huegen.picture import Picture, as_picture
+from huegen.processes import PerProcess, thread_count
+
+T = TypeVar("T")
+_MOST_BYTES_A_PIXEL = 8
+_CHUNK = 256
+
+
+class Collection:
+    def __init__(self, path: Path) -> None:
+        self.path, self._is_zip = path, not path.is_dir()
+        self._archive = PerProcess(partial(zipfile.ZipFile, path))  # forks would share one position in it
+        if self._is_zip:
+            try:
+                entries = self._archive.get().infolist()
+            except (OSError, zipfile.BadZipFile) as error:
+                raise PictureError(
+                    f"{path}: is not a folder or a zip ({cause(error)}). Give a folder or zip of pictures."
+                ) from error
+            self._sizes = {
+                entry.filename: entry.file_size for entry in entries if _is_picture(entry.filename)
+            }
+        else:
+            self._sizes = {
+                file.relative_to(path).as_posix(): file.stat().st_size if file.exists() else 0
+                for file in list_files(path, PICTURE_SUFFIXES)
+            }
+        self.names = sorted(self._sizes, key=PurePosixPath)
+        if not self.names:
+            raise PictureError(f"{path}: holds no pictures. Give a folder or zip of JPEG or PNG files.")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_archive": PerProcess(partial(zipfile.ZipFile, self.path))}
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(ascii(sorted(self._sizes.items())).encode()).hexdigest()
+
+    def read(self, name: str) -> Picture:
+        if not self._is_zip:
+            return as_picture(self.path / name, whole=False)
+        label = f"{self.path}/{name}"
+        if self._sizes[name] > _MOST_BYTES_A_PIXEL * limits.PIXELS.value:
+            raise PictureError(f"{label}: is too large for a picture. Remove it.")
+        try:
+            return as_picture(self._archive.get().read(name), whole=False)
+        except PictureError as error:
+            raise PictureError(f"{label}: {str(error).partition(': ')[2]}") from error
+        except (OSError, RuntimeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise PictureError(
+                f"{label}: cannot be unpacked ({cause(error)}). Make the zip again."
+            ) from error
+
+    def each(self, work: Callable[[Picture], T]) -> Iterator[tuple[str, T | PictureError]]:
+        """Each name with the work's result, or with what is wrong with the file."""
+
+        def attempt(name: str) -> T | PictureError:
+            try:
+                return work(self.read(name))
+            except (PictureError, MissingExtraError) as error:
+                return PictureError(str(error))
+
+        with ThreadPoolExecutor(thread_count(None)) as pool:
+            for start in range(0, len(self.names), _CHUNK):
+                names = self.names[start : start + _CHUNK]
+                yield from zip(names, pool.map(attempt, names), strict=True)
+
+
+def _is_picture(name: str) -> bool:
+    path = PurePosixPath(name)
+    is_hidden = any(part.startswith((".", "__MACOSX")) for part in path.parts)
+    return path.suffix.lower() in PICTURE_SUFFIXES and not is_hidden and not name.endswith("/")
+
+
+def square(picture: Picture, size: int, area: float = 1.0, place: tuple[float, float] = (0.5, 0.5)) -> Array:
+    """[size, size, 3 or 4] bytes in sRGB, of a share of the largest square. `place` is from 0 to 1."""
+    side = max(1, round(min(picture.height, picture.width) * area**0.5))
+    top, left = (
+        int(share * (extent - side)) for share, extent in zip(place, picture.pixels.shape, strict=False)
+    )
+    crop = Picture(picture.pixels[top : top + side, left : left + side])
+    return to_depth(Picture(crop.resized(size, size), picture.profile).to_srgb().pixels, np.uint8)

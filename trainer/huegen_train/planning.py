@@ -1,0 +1,114 @@
+"""All that is decided and checked before a run's first step."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from huegen.errors import ModelError, PictureError, SettingsError, require_choice
+from huegen_train.checkpoints import Checkpoint, Progress, as_checkpoint, checkpoints_in, read_torch_file
+from huegen_train.collection import Collection
+from huegen_train.families import FAMILIES
+from huegen_train.family import Inheritance
+from huegen_train.settings import RunSettings, Values, build_settings, flatten, is_free, values_of
+from huegen_train.sources import read_source
+
+
+@dataclass(frozen=True)
+class Plan:
+    family: str
+    settings: RunSettings
+    progress: Progress
+    init: Path | None  # what a run without a checkpoint starts from
+
+
+def tell(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def make_plan(
+    family_name: str, data: Collection, run: Path, preset: str | None, overrides: Values, init: Path | None
+) -> Plan:
+    family, saved = FAMILIES[family_name], latest_checkpoint(run, family_name)
+    presets: dict[str, Values] = {"paper": {}, "tiny": family.tiny}
+    require_choice("the preset", preset or "paper", presets)
+    layers: list[Values]
+    if saved and preset is None:
+        layers = [saved.settings]
+    else:
+        layers = [presets[preset or "paper"], inheritance(init, family_name).settings if init else {}]
+    settings = build_settings(family.settings, *layers, overrides)
+    if saved:
+        _compare(run, build_settings(family.settings, saved.settings), settings)
+        tell(f"Resuming {run} from step {saved.step}.")
+    elif init is None and (needy := settings.needs_init()):
+        raise SettingsError(f"{needy} needs trained weights. Add --init with a checkpoint.")
+    progress = saved.progress if saved else Progress()
+    if progress.data != data.fingerprint:
+        if saved:
+            tell(f"warning: {data.path}: holds other pictures than before, so their order changes.")
+        progress = replace(progress, data=data.fingerprint, unreadable=_scan(data))
+    if not split(data, progress, settings)[0]:
+        raise PictureError(f"{data.path}: leaves no picture to train on. Add some, or lower hold_out_every.")
+    return Plan(family_name, settings, progress, init)
+
+
+def latest_checkpoint(run: Path, family_name: str) -> Checkpoint | None:
+    if not (paths := checkpoints_in(run)):
+        return None
+    saved = as_checkpoint(paths[-1], read_torch_file(paths[-1]))
+    if saved is None or saved.family != family_name:
+        raise ModelError(f"{paths[-1]}: is not a huegen checkpoint of {family_name}. Choose another --out.")
+    return saved
+
+
+def inheritance(source: Path, family_name: str) -> Inheritance:
+    file, found_family, found = read_source(source)
+    if found_family == family_name:
+        settings = flatten(found.settings) | found.assumed
+        weights = {**found.trainer, **{f"network.{key}": tensor for key, tensor in found.weights.items()}}
+        return Inheritance({key: value for key, value in settings.items() if not is_free(key)}, weights)
+    if found_family not in FAMILIES[family_name].starts_from:
+        raise ModelError(
+            f"{file}: is a {found_family}, which a {family_name} cannot start from. Choose another."
+        )
+    return FAMILIES[family_name].starts_from[found_family](found)
+
+
+def split(data: Collection, progress: Progress, settings: RunSettings) -> tuple[list[str], list[str]]:
+    """The names to train on, and those to evaluate on, which are among the first unless some are held out."""
+    bad, every = set(progress.unreadable), settings.hold_out_every
+    usable = [(index, name) for index, name in enumerate(data.names) if index not in bad]
+    training = [name for index, name in usable if not every or index % every]
+    pool = [name for index, name in usable if every and index % every == 0] or training
+    count = settings.evaluation_pictures
+    chosen = sorted({index * len(pool) // count for index in range(count)})
+    return training, [pool[index] for index in chosen] * (2 if len(pool) == 1 else 1) if pool else []
+
+
+def _scan(data: Collection) -> list[int]:
+    """Every file is decoded, since a header says nothing of what follows it."""
+    found = tqdm(data.each(lambda _: None), "Checking pictures", len(data.names), leave=False, disable=None)
+    problems = {index: problem for index, (_, problem) in enumerate(found) if problem}
+    for problem in problems.values():
+        tell(f"warning: {problem}")
+    tell(f"{data.path}: {len(data.names) - len(problems)} pictures, and {len(problems)} left out.")
+    return list(problems)
+
+
+def _compare(run: Path, before: RunSettings, now: RunSettings) -> None:
+    old: dict[str, Any] = values_of(before)
+    changes = {
+        key: f"{key} was {old[key]}, is now {value}"
+        for key, value in values_of(now).items()
+        if old[key] != value
+    }
+    if fixed := [text for key, text in changes.items() if not is_free(key)]:
+        raise SettingsError(
+            f"{run}: was trained with other settings ({'; '.join(fixed)}). "
+            "Restore them to resume, or start from it with --init and another --out."
+        )
+    if changes:
+        tell(f"Changed: {'; '.join(changes.values())}.")
