@@ -1,0 +1,131 @@
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import huegen
+from huegen.errors import import_extra, require, require_choice
+from huegen.files import atomic_path
+from huegen.modelfile import is_onnx
+from huegen_cli.commands import options
+from huegen_cli.outputs import claim
+
+if TYPE_CHECKING:
+    from huegen_train.metrics import Score
+
+FORMAT = 1
+FEATURES = ("inception", "dinov2", "none")
+LISTED = 3  # items of a list that are printed; the JSON file has them all
+
+
+def evaluate(
+    source: Annotated[
+        Path, typer.Argument(help="A folder of pictures, a model, a run folder or a checkpoint.")
+    ],
+    reference: Annotated[Path | None, typer.Argument(help="A folder of real pictures.")] = None,
+    to: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{options.TARGET_HELP} May be repeated. A model's default is the reference."),
+    ] = None,
+    photos: Annotated[Path | None, typer.Option(help="The folder that a recolouring model is given.")] = None,
+    features: Annotated[
+        str, typer.Option(help="inception (FID, KID, IS), dinov2 (FD-DINOv2, KD-DINOv2) or none.")
+    ] = "inception",
+    weights: Annotated[
+        str | None, typer.Option(help="Inception's file, or DINOv2's folder or name on Hugging Face.")
+    ] = None,
+    count: Annotated[
+        int | None, typer.Option(min=1, help="Pictures to score: all, or 50,000 from a generator.")
+    ] = None,
+    reference_count: Annotated[
+        int | None, typer.Option(min=1, help="Reference pictures to use. By default, all.")
+    ] = None,
+    size: Annotated[
+        int | None,
+        typer.Option(min=1, help="Compare central squares of this size. A generator's default is its own."),
+    ] = None,
+    subset_size: Annotated[
+        int | None, typer.Option(min=2, help="Of KID: 1,000, or half of a set that has fewer pictures.")
+    ] = None,
+    truncation: Annotated[float, typer.Option(help="Of a generator; 1 is its full variety.")] = 1.0,
+    seed: options.SeedOption = 0,
+    out: Annotated[Path | None, typer.Option("--out", "-o", help="Also write a .json file.")] = None,
+    overwrite: options.OverwriteOption = False,
+    device: options.DeviceOption = "auto",
+) -> None:
+    """Score a model or a folder: FID, KID, IS, and Hellinger distance to the target."""
+    require_choice("--features", features, FEATURES)
+    require(weights is None or features != "none", "--features none has no weights. Leave out --weights.")
+    require(source.exists(), f"{source}: there is no such folder, model or checkpoint. Check the path.")
+    require(
+        bool(reference or to) or features == "inception",
+        f"{source}: there is nothing to compare it with. Add a reference folder, or --to TARGET.",
+    )
+    if out:
+        require(out.suffix.lower() == ".json", f"{out}: the scores' file must end in .json.")
+        claim([out], [source], overwrite)
+    import_extra("torch", "train", "Evaluating")
+    from huegen_train import metrics
+
+    real = metrics.from_folder(reference, count=reference_count, seed=seed) if reference else None
+    if source.is_dir() and not any(source.glob("*.pt")):  # a run folder holds sample sheets too
+        require(photos is None, f"{source}: is a folder of pictures, not a model. Leave out --photos.")
+        samples = metrics.from_folder(source, to or [], count=count, seed=seed)
+    else:
+        targets = to or ([os.fspath(reference)] if reference else [])
+        require(bool(targets), f"{source}: needs target colours. Add a reference folder, or --to TARGET.")
+        model = _load(source, device)
+        samples = metrics.from_model(model, targets, photos, count=count, seed=seed, truncation=truncation)
+
+    extractor: metrics.Extractor | None = None
+    if features == "inception":
+        extractor = metrics.Inception(weights, device)
+    elif features == "dinov2" and real:
+        extractor = metrics.Dinov2(weights, device)
+    scores = metrics.evaluate(samples, real, extractor, size=size, subset_size=subset_size, progress=True)
+    require(bool(scores), f"{source}: has too few pictures for any score. Add some, or --to TARGET.")
+
+    _print(list(scores.values()))
+    if out:
+        report = {"format": FORMAT, "huegen": huegen.__version__, "scores": [*map(asdict, scores.values())]}
+        with atomic_path(out) as draft:
+            draft.write_text(json.dumps(report, indent=2) + "\n")
+
+
+def _load(source: Path, device: str) -> huegen.Model:
+    """A checkpoint is exported first, so that what is scored is what would be served."""
+    if is_onnx(source) or source.suffix.lower() == ".onnx":
+        return huegen.load(source, device, precision="fp32")
+    import_extra("onnxscript", "train", f"{source}: evaluating a checkpoint")
+    from huegen_export.exporting import export
+    from huegen_train.sources import load_trained
+
+    with tempfile.TemporaryDirectory(prefix="huegen-", ignore_cleanup_errors=True) as folder:
+        export(load_trained(source), path := Path(folder, "model.onnx"))
+        model = huegen.load(path, device, precision="fp32")
+    model.path = source  # for its messages
+    return model
+
+
+def _print(scores: list["Score"]) -> None:
+    """The scores, and under them each part of their protocols once."""
+    parts: dict[str, Mapping[str, Any]] = {}
+    for score in scores:
+        deviation = "" if score.deviation is None else f" ± {score.deviation:.3g}"
+        typer.echo(f"{score.name:<17} {f'{score.value:.5g}{deviation}':<22} {score.protocol['method']}")
+        parts |= {name: part for name, part in score.protocol.items() if name != "method"}
+    for name, part in parts.items():
+        typer.echo(f"\n{name}")
+        for key, value in part.items():
+            if value is not None:
+                typer.echo(f"  {key}: {_brief(value) if isinstance(value, list) else value}")
+
+
+def _brief(items: list[str]) -> str:
+    more = f" and {len(items) - LISTED} more" if len(items) > LISTED else ""
+    return (", ".join(items[:LISTED]) or "none") + more
