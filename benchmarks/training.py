@@ -1,9 +1,10 @@
 """A training step of HistoGAN and ReHistoGAN, beside the same step in the authors' formulation.
 
-    python benchmarks/training.py PHOTOS [--size 256] [--set KEY=VALUE]...
+    THP_MEM_ALLOC_ENABLE=1 python benchmarks/training.py PHOTOS [--size 256] [--set KEY=VALUE]...
 
 That formulation gives each picture its own weights in a grouped convolution, takes a histogram for each
 picture and plane, and keeps channels first. The networks, data, losses, optimiser and settings are the same.
+The variable is the one that gen-train sets.
 """
 
 import argparse
@@ -64,11 +65,13 @@ def authors_formulation():
     return stack
 
 
-def stepper(family, photos, overrides):
+def stepper(family, photos, overrides, channels_last=True):
     settings, processes = build_settings(FAMILIES[family].settings, overrides), Processes(torch.device("cpu"))
     torch.manual_seed(0)
     trainer, collection = FAMILIES[family].trainer(settings), Collection(photos)
-    updater = Updater(trainer.optimizers(), settings, processes)
+    updater = Updater(
+        (trainer.placed(processes.device) if channels_last else trainer).optimizers(), settings, processes
+    )
     pictures = data.Pictures(data.Squares(collection, collection.names, settings), 0, processes)
     return lambda number: trainer.train_step(
         Step(number, pictures, updater, torch.Generator().manual_seed(number))
@@ -77,7 +80,10 @@ def stepper(family, photos, overrides):
 
 def compare(family, photos, overrides):
     """Mean seconds over four steps, one of them with the gradient penalty, after one to warm up."""
-    contenders = [(stepper(family, photos, overrides), form) for form in (nullcontext, authors_formulation)]
+    contenders = [
+        (stepper(family, photos, overrides, form is nullcontext), form)
+        for form in (nullcontext, authors_formulation)
+    ]
     seconds, first_losses = [0.0, 0.0], []
     for number in range(1, 6):
         for index, (step, form) in enumerate(contenders):

@@ -93,7 +93,9 @@ def run(tmp_path, photo_folder):
 
     def trained(family="histogan", name="run", data=photo_folder, init=None, **overrides):
         overrides = SMALLEST[family] | overrides
-        return train(family, data, tmp_path / name, preset="tiny", overrides=overrides, init=init, device="cpu")
+        return train(
+            family, data, tmp_path / name, preset="tiny", overrides=overrides, init=init, device="cpu"
+        )
 
     return trained
 

@@ -139,3 +139,9 @@ def shown_in_srgb(source):
             image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), 1, "RGB"
         )
     return np.asarray(image.convert("RGB"))
+
+
+def logged(run, group="loss"):
+    """Each step that a run's log has in this group, with its values."""
+    records = map(json.loads, (run / "log.jsonl").read_text().splitlines())
+    return [(record["step"], record[group]) for record in records if group in record]

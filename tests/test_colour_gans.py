@@ -1,6 +1,5 @@
 """Training HistoGAN and ReHistoGAN: their variants, and the parts that only they have."""
 
-import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,21 +8,22 @@ import torch
 
 import huegen
 from huegen_train.augmenting import augment
+from huegen_train.diffgrad import DiffGrad
 from huegen_train.families import FAMILIES
 from huegen_train.families.histogan.discriminator import HEAD_WIDTH, HEADS, Attention, Quantiser
 from huegen_train.family import Step
+from huegen_train.layers import ModulatedConv, convolve
 from huegen_train.processes import Processes
 from huegen_train.settings import RunSettings, build_settings
 from huegen_train.sources import load_trained, read_source
 from huegen_train.updating import Updater
-from support import GOLDEN, GOLDEN_NETWORKS, SMALLEST
+from support import GOLDEN, GOLDEN_NETWORKS, SMALLEST, logged
 
 CPU = torch.device("cpu")
 
 
 def losses_of(path):
-    records = map(json.loads, (path.parent / "log.jsonl").read_text().splitlines())
-    return [record["loss"] for record in records if "loss" in record]
+    return [losses for _, losses in logged(path.parent)]
 
 
 @pytest.mark.parametrize(
@@ -187,3 +187,42 @@ def test_accumulated_passes_make_the_update_of_one_large_batch(precision):
         updated(3, precision), updated(1, "fp32"), atol=1e-6 if precision == "fp32" else 3e-3, rtol=0
     )
     assert not np.allclose(updated(1, "fp32")[1], 1, atol=0.01)
+
+
+@pytest.mark.parametrize(("size", "stride"), [((4, 4), 1), ((7, 5), 1), ((16, 16), 2), ((5, 3), 2)])
+def test_small_maps_convolve_as_any_other(size, stride):
+    x = torch.randn(2, 3, *size, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(4, 3, 3, 3).double().to(memory_format=torch.channels_last).requires_grad_()
+    bias = torch.randn(4).double()
+    found, expected = (
+        convolve(x, weight, bias, stride),
+        torch.nn.functional.conv2d(x, weight, bias, stride, 1),
+    )
+    assert "Conv" not in found.grad_fn.name()
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sin().sum(), (x, weight)) for y in (found, expected)))
+
+
+def test_demodulation_has_the_right_gradient():
+    layer, x, w = (
+        ModulatedConv(2, 3, 4).double(),
+        torch.randn(2, 2, 3, 3).double(),
+        torch.randn(2, 4).double(),
+    )
+    assert torch.autograd.gradcheck(
+        lambda weight: torch.func.functional_call(layer, {"weight": weight}, (x, w)), layer.weight
+    )
+
+
+def test_diffgrad_follows_its_formula_in_pieces_too():
+    rng = np.random.default_rng(0)
+    weight, expected = torch.zeros(70, 20_000), np.zeros((70, 20_000))
+    optimizer, mean, square, last = DiffGrad([weight], 0.1, (0.5, 0.9)), 0, 0, 0
+    for step in (1, 2, 3):
+        slope = rng.uniform(0.5, 2, weight.shape)
+        weight.grad = torch.from_numpy(slope).float()
+        optimizer.step()
+        mean, square = 0.5 * mean + 0.5 * slope, 0.9 * square + 0.1 * slope**2
+        friction, last = 1 / (1 + np.exp(-np.abs(last - slope))), slope
+        expected -= 0.1 * friction * mean / (1 - 0.5**step) / np.sqrt(square / (1 - 0.9**step))
+    np.testing.assert_allclose(weight, expected, rtol=1e-5)

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from huegen_train.diffgrad import DiffGrad
-from huegen_train.families.histogan.blocks import Discriminator
+from huegen_train.families.histogan.discriminator import Discriminator
 from huegen_train.families.histogan.release import DISCRIMINATOR_NAMES, renamed
 from huegen_train.sources import load_trained
 from support import GOLDEN, GOLDEN_NETWORKS, assert_close, golden_case
@@ -26,7 +26,7 @@ def test_the_discriminator_matches_the_release(name):
     weights, expected = torch.load(GOLDEN / name / "model_3.pt"), np.load(GOLDEN / name / "expected.npz")
     discriminator = Discriminator(load_trained(GOLDEN / name).network.settings)
     discriminator.load_state_dict(renamed(weights, "D.", DISCRIMINATOR_NAMES))
-    found = discriminator(torch.from_numpy(expected["output"])).detach().numpy()
+    found = discriminator(torch.from_numpy(expected["output"]))[0].detach().numpy()
     np.testing.assert_allclose(found, expected["discriminator"], rtol=1e-4)
 
 

@@ -1,6 +1,5 @@
 """The training loop, for every family in the registry."""
 
-import json
 import os
 import resource
 import signal
@@ -21,7 +20,7 @@ from huegen_train.families import FAMILIES
 from huegen_train.loop import TrainingError
 from huegen_train.settings import build_settings, read_settings, values_of
 from huegen_train.sources import load_trained
-from support import ROOT, SMALLEST
+from support import ROOT, SMALLEST, logged
 
 every_family = pytest.mark.parametrize("family", FAMILIES)
 # All that has state or randomness of its own.
@@ -47,11 +46,6 @@ def state_of(path):
 def assert_same_state(first, second):
     torch.testing.assert_close(state_of(first), state_of(second), rtol=0, atol=0)
     assert logged(first.parent) == logged(second.parent)
-
-
-def logged(folder, group="loss"):
-    records = map(json.loads, (folder / "log.jsonl").read_text().splitlines())
-    return [(record["step"], record[group]) for record in records if group in record]
 
 
 def after_each_step(monkeypatch, family, action):

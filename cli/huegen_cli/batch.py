@@ -14,6 +14,7 @@ import typer
 import huegen
 from huegen.errors import BackendError, FileError, PictureError, require
 from huegen.faces import naming
+from huegen.files import file_digest
 from huegen.imagefiles.formats import PICTURE_SUFFIXES, require_quality
 from huegen.imagefiles.reading import decode
 from huegen.limits import PIXELS
@@ -135,7 +136,7 @@ class Batch:
     def _remembering(
         self, write: Callable[[Job], list[Path]], editor: Editor, redo: bool
     ) -> Callable[[Job], list[Path]]:
-        from huegen_cli.ledger import Ledger, digest_of, file_digest
+        from huegen_cli.ledger import Ledger, digest_of
 
         saving, ledger = self._saving, Ledger(self._saving.out)
         shared = digest_of(huegen.__version__, editor.recipe(), saving.video.keep_private)

@@ -6,28 +6,15 @@ import json
 import os
 import threading
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from huegen.errors import FileError
-from huegen.files import cause
+from huegen.files import cause, file_digest
 
 NAME = ".huegen-made"
-_CHUNK = 1 << 20
-
-
-def file_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    try:
-        with path.open("rb") as file:
-            for chunk in iter(partial(file.read, _CHUNK), b""):
-                digest.update(chunk)
-    except OSError as error:
-        raise FileError(f"{path}: cannot be read ({cause(error)}). Check the path.") from error
-    return digest.hexdigest()
 
 
 def digest_of(*values: object) -> str:

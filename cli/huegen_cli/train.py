@@ -1,5 +1,6 @@
 """gen-train."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -10,6 +11,7 @@ TOOLS = ("dataset", "project", "evaluate")
 
 
 def main() -> None:
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # PyTorch then faults large tensors in by huge pages
     app = new_app("Train models, and measure them.")
     app.callback()(lambda: None)  # so that a single command keeps its name
     named = [name for name in TOOLS if name in sys.argv[1:2]]

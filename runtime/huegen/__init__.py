@@ -16,11 +16,14 @@ from huegen.errors import (
 )
 
 if TYPE_CHECKING:
+    from huegen.faces import FaceError
+    from huegen.faces.finding import align
     from huegen.gpu.arrays import DeviceArray
     from huegen.histograms import histogram
     from huegen.looks import BilateralGrid, Lut
     from huegen.model import Model, load
     from huegen.picture import Picture
+    from huegen.projection import Projection
     from huegen.recolouring import fit_look, recolor, recolor_video, suggest
     from huegen.targets import read_histograms, save_histograms
     from huegen.tasks.generate import Latents
@@ -32,6 +35,7 @@ __all__ = [
     "BackendError",
     "BilateralGrid",
     "DeviceArray",
+    "FaceError",
     "FileError",
     "HuegenError",
     "Latents",
@@ -42,10 +46,12 @@ __all__ = [
     "ModelError",
     "Picture",
     "PictureError",
+    "Projection",
     "SettingsError",
     "Transfer",
     "VideoError",
     "VideoOptions",
+    "align",
     "fit_look",
     "histogram",
     "load",
@@ -60,12 +66,15 @@ __all__ = [
 _HOMES = {
     "BilateralGrid": "looks",
     "DeviceArray": "gpu.arrays",
+    "FaceError": "faces",
     "Latents": "tasks.generate",
     "Lut": "looks",
     "Model": "model",
     "Picture": "picture",
+    "Projection": "projection",
     "Transfer": "transfer",
     "VideoOptions": "video.options",
+    "align": "faces.finding",
     "fit_look": "recolouring",
     "histogram": "histograms",
     "load": "model",

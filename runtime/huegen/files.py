@@ -1,5 +1,6 @@
 """Listing inputs, and writing outputs so that no partial file is ever seen."""
 
+import hashlib
 import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
@@ -63,6 +64,18 @@ def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
         raise error
 
     return walk(folder, suffixes, fail)[0]
+
+
+def file_digest(path: Path) -> str:
+    """SHA-256."""
+    digest = hashlib.sha256()
+    try:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    except OSError as error:
+        raise FileError(f"{path}: cannot be read ({cause(error)}). Check the path.") from error
+    return digest.hexdigest()
 
 
 def cause(error: BaseException) -> str:

@@ -60,6 +60,10 @@ class Trainer(nn.Module, ABC):
     def evaluate(self, pictures: Tensor, rng: torch.Generator) -> Evaluation:
         """Of `network`, on RGBA pictures and a generator that are the same each time. It changes nothing."""
 
+    def placed(self, device: torch.device) -> "Trainer":
+        """With the channels last in memory, as the pictures have them: convolutions then reorder neither."""
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
     def in_parts(self, *inputs: Tensor) -> Tensor:
         """The network's output for more inputs than memory might hold at once."""
         parts = zip(*(each.split(4) for each in inputs), strict=True)

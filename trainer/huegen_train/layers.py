@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 SLOPE = 0.2
+SMALL_MAP = 8 * 8
 
 
 def lrelu(x: Tensor) -> Tensor:
@@ -18,8 +19,24 @@ def upsample(x: Tensor) -> Tensor:
     return F.interpolate(x, scale_factor=2.0, mode="bilinear")
 
 
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> Tensor:
+    """Padded to keep the size. On a small map, oneDNN reorders the weights longer than it uses them."""
+    size = weight.shape[-1]
+    is_small = x.shape[2] * x.shape[3] <= SMALL_MAP * stride**2
+    if not (is_small and x.is_cpu and weight.is_contiguous(memory_format=torch.channels_last) and size > 1):
+        return F.conv2d(x, weight, bias, stride, size // 2)
+    patches = F.pad(x, [size // 2] * 4).unfold(2, size, stride).unfold(3, size, stride)  # [B, I, H, W, k, k]
+    rows = patches.permute(0, 2, 3, 4, 5, 1).flatten(3)
+    return F.linear(rows, weight.permute(0, 2, 3, 1).flatten(1), bias).permute(0, 3, 1, 2)
+
+
+class Conv(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        return convolve(input, self.weight, self.bias, self.stride[0])
+
+
 def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
-    layer = nn.Conv2d(inputs, outputs, size, stride, padding=size // 2)
+    layer = Conv(inputs, outputs, size, stride, padding=size // 2)
     nn.init.kaiming_normal_(layer.weight)
     return layer
 
@@ -50,6 +67,23 @@ class Mapping(nn.Module):
         return x
 
 
+class _SumOfSquares(torch.autograd.Function):
+    """Over each filter's taps, without the three copies of the weights that autograd would make."""
+
+    @staticmethod
+    def forward(context: Any, weight: Tensor) -> Tensor:
+        context.save_for_backward(weight)
+        total = weight.new_zeros(weight.shape[:2])
+        for tap in weight.flatten(2).unbind(2):
+            total.addcmul_(tap, tap)
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        result: Tensor = context.saved_tensors[0] * (2 * gradient)[..., None, None]
+        return result
+
+
 class ModulatedConv(nn.Module):
     """StyleGAN2 Eq. 1-3, scaling activations instead of weights so that exported weights stay constant."""
 
@@ -67,11 +101,11 @@ class ModulatedConv(nn.Module):
         if torch.onnx.is_in_onnx_export():
             name = "DemodulatedConv" if self.demodulate else "ModulatedConv"
             return _onnx_function(name, [x, self.weight, style], len(self.weight), pads=[padding] * 4)
-        y = F.conv2d(x * style[..., None, None], self.weight, padding=padding)
+        y = convolve(x * style[..., None, None], self.weight)
         if not self.demodulate:
             return y
         with torch.autocast(x.device.type, enabled=False):  # the squares overflow half precision
-            energy = self.weight.square().sum(dim=(2, 3))  # [O, I]
+            energy: Tensor = _SumOfSquares.apply(self.weight)  # type: ignore[no-untyped-call]
             demodulation = (style.to(energy.dtype).square() @ energy.T + 1e-8).rsqrt()  # [B, O]
         return y * demodulation[..., None, None].to(y.dtype)
 

@@ -124,7 +124,7 @@ class _Training:
         if self.processes.by_first(lambda: self.step) != self.step:
             raise ModelError(f"{self.run}: differs between the machines. Put it on a disk that they share.")
         self.updater = Updater(
-            self.trainer.to(self.processes.device).optimizers(), self.settings, self.processes
+            self.trainer.placed(self.processes.device).optimizers(), self.settings, self.processes
         )
         if saved:  # copied, so that nothing maps a file that will be removed
             self.updater.load_state_dict(copy.deepcopy(saved.optimizers))

@@ -12,6 +12,7 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
+import torch.distributed.nn  # imported later, it holds on to the group, whose threads abort the exit
 from torch import Tensor, distributed
 
 from huegen.errors import BackendError, HuegenError

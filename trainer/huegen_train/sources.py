@@ -35,7 +35,7 @@ def load_trained(source: Path, overrides: Values | None = None) -> Trained:
     # On the meta device a parameter has no values, so one that the file lacks cannot stay random.
     with torch.device("meta"):
         network = family.network(settings)
-    weights = {key: tensor.float() for key, tensor in found.weights.items()}
+    weights = {key: tensor.float().contiguous() for key, tensor in found.weights.items()}
     try:
         network.load_state_dict(weights, assign=True)
     except RuntimeError as error:

@@ -14,13 +14,10 @@ def edit(
     projection: Annotated[Path, typer.Argument(help="A file from gen-train project.")],
     model: options.ModelOption,
     out: options.ResultsOption,
-    to: Annotated[list[str] | None, typer.Option(help=f"{options.TARGET_HELP} Several are mixed.")] = None,
-    weights: Annotated[str | None, typer.Option(help="One for each --to, such as 2,1.")] = None,
-    each: Annotated[bool, typer.Option("--each", help="One result for each target, not their mix.")] = False,
-    auto: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="N suggestions: bundled palettes, or random mixes of the targets."),
-    ] = None,
+    to: options.TargetsOption = None,
+    weights: options.WeightsOption = None,
+    each: options.EachOption = False,
+    auto: options.AutoOption = None,
     redraw: Annotated[
         str | None, typer.Option(help="The blocks that get a random style, from 1, such as 4,5.")
     ] = None,
@@ -33,9 +30,9 @@ def edit(
         Path | None, typer.Option(help="The projected photo: carry the change over to it, at its full size.")
     ] = None,
     transfer: Annotated[str | None, typer.Option(help="How: grid (default), pyramid or mkl.")] = None,
-    levels: Annotated[int, typer.Option(help="The pyramid's levels.")] = 6,
-    swapped_levels: Annotated[int, typer.Option(help="Its coarsest levels, taken from the network.")] = 1,
-    blend_levels: Annotated[bool, typer.Option("--blend-levels", help="Blend its other levels.")] = False,
+    levels: options.LevelsOption = 6,
+    swapped_levels: options.SwappedLevelsOption = 1,
+    blend_levels: options.BlendLevelsOption = False,
     strength: options.StrengthOption = 1.0,
     format: options.FormatOption = None,
     quality: options.QualityOption = None,

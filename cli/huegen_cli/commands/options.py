@@ -14,6 +14,15 @@ TARGET_HELP = (
     "A picture, a .npy histogram, a .gpl or .hex palette, a folder of them, "
     'colours such as "#2e3440,#88c0d0", or auto.'
 )
+TargetsOption = Annotated[list[str] | None, Option(help=f"{TARGET_HELP} Several are mixed.")]
+WeightsOption = Annotated[str | None, Option(help="One for each --to, such as 2,1.")]
+EachOption = Annotated[bool, Option("--each", help="One result for each target, not their mix.")]
+AutoOption = Annotated[
+    int | None, Option(metavar="N", help="N suggestions: bundled palettes, or random mixes of the targets.")
+]
+LevelsOption = Annotated[int, Option(help="The pyramid's levels.")]
+SwappedLevelsOption = Annotated[int, Option(help="Its coarsest levels, taken from the network.")]
+BlendLevelsOption = Annotated[bool, Option("--blend-levels", help="Blend its other levels.")]
 StrengthOption = Annotated[float, Option(help="0 leaves the photo as it is; up to 2.")]
 MaskOption = Annotated[
     Path | None, Option(help="A picture of the photo's size. Only its white part changes.")

@@ -16,13 +16,10 @@ from huegen_cli.outputs import names_a_file, plan_jobs
 def recolor(
     photos: options.PhotosArgument,
     out: options.ResultsOption,
-    to: Annotated[list[str] | None, typer.Option(help=f"{options.TARGET_HELP} Several are mixed.")] = None,
-    weights: Annotated[str | None, typer.Option(help="One for each --to, such as 2,1.")] = None,
-    each: Annotated[bool, typer.Option("--each", help="One result for each target, not their mix.")] = False,
-    auto: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="N suggestions: bundled palettes, or random mixes of the targets."),
-    ] = None,
+    to: options.TargetsOption = None,
+    weights: options.WeightsOption = None,
+    each: options.EachOption = False,
+    auto: options.AutoOption = None,
     strength: options.StrengthOption = 1.0,
     mask: options.MaskOption = None,
     keep_skin: Annotated[bool, typer.Option("--keep-skin", help="Leave skin tones as they are.")] = False,
@@ -48,9 +45,9 @@ def recolor(
     transfer: Annotated[
         str | None, typer.Option(help="How a ReHistoGAN reaches full size: grid (default), pyramid or mkl.")
     ] = None,
-    levels: Annotated[int, typer.Option(help="The pyramid's levels.")] = 6,
-    swapped_levels: Annotated[int, typer.Option(help="Its coarsest levels, taken from the network.")] = 1,
-    blend_levels: Annotated[bool, typer.Option("--blend-levels", help="Blend its other levels.")] = False,
+    levels: options.LevelsOption = 6,
+    swapped_levels: options.SwappedLevelsOption = 1,
+    blend_levels: options.BlendLevelsOption = False,
     seed: options.SeedOption = 0,
     format: options.FormatOption = None,
     quality: options.QualityOption = None,

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from huegen.errors import HuegenError, require, require_choice
+from huegen.errors import HuegenError, import_extra, require, require_choice
 from huegen_cli.app import report_failure
 from huegen_cli.commands.options import OverwriteOption
 from huegen_cli.outputs import claim
@@ -17,13 +17,12 @@ def dataset(
     overwrite: OverwriteOption = False,
 ) -> None:
     """Crop and resize pictures into a zip, which training reads faster."""
-    from huegen_train.packing import pack
-
+    packing = import_extra("huegen_train.packing", "train", "gen-train")
     require(out.suffix.lower() == ".zip", f"{out}: a data set is a zip. End the name in .zip.")
     require_choice("--format", format, ("png", "jpg"))
     claim([out], [source], overwrite)
     problems: list[HuegenError] = []
-    count = pack(source, out, size, format, problems.append)
+    count = packing.pack(source, out, size, format, problems.append)
     for problem in problems:
         report_failure(problem)
     typer.echo(out)

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from huegen.arrays import Array, to_floats
 from huegen.errors import ModelError, import_extra
-from huegen.files import PathLike, cause
-from huegen_train.metrics.extractor import sha256_of
+from huegen.files import PathLike, cause, file_digest
 from huegen_train.processes import torch_device
 
 DEFAULT = "facebook/dinov2-small"
@@ -32,7 +31,7 @@ class Dinov2:
             is_local = os.path.isdir(name)
             files = ["config.json", _WEIGHTS]
             folder = Path(name if is_local else hub.snapshot_download(name, allow_patterns=files))
-            digest = sha256_of(folder / _WEIGHTS)
+            digest = file_digest(folder / _WEIGHTS)
             network, found = transformers.Dinov2Model.from_pretrained(
                 folder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
             )

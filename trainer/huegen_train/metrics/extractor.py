@@ -1,7 +1,5 @@
 """What the scores need of a network that turns pictures into features."""
 
-import hashlib
-from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -20,11 +18,3 @@ class Extractor(Protocol):
 
     def __call__(self, batch: Tensor) -> tuple[Tensor, Tensor | None]:
         """Features and logits."""
-
-
-def sha256_of(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -12,9 +12,8 @@ from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from huegen.arrays import Array
 from huegen.errors import ModelError
-from huegen.files import PathLike, atomic_path, cause
+from huegen.files import PathLike, atomic_path, cause, file_digest
 from huegen_train.checkpoints import read_torch_file
-from huegen_train.metrics.extractor import sha256_of
 from huegen_train.processes import torch_device
 
 FILE_NAME = "weights-inception-2015-12-05-6726825d.pth"
@@ -50,7 +49,7 @@ class Inception:
             raise ModelError(
                 f"{path}: does not hold Inception-v3's weights ({cause(error)}). Use the file at {URL}"
             ) from error
-        digest = sha256_of(path)
+        digest = file_digest(path)
         self.names = {"frechet": "FID", "kernel": "KID", "classes": "IS"}
         if digest != SHA256:  # torchvision's network has the same keys, and gives other scores
             if weights is None:
