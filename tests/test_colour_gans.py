@@ -5,12 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from skimage.filters import gaussian
 
 import huegen
 from huegen_train.augmenting import augment
 from huegen_train.diffgrad import DiffGrad
 from huegen_train.families import FAMILIES
 from huegen_train.families.histogan.discriminator import HEAD_WIDTH, HEADS, Attention, Quantiser
+from huegen_train.families.rehistogan.training import spread
 from huegen_train.family import Step
 from huegen_train.layers import ModulatedConv, convolve
 from huegen_train.processes import Processes
@@ -212,6 +214,12 @@ def test_demodulation_has_the_right_gradient():
     assert torch.autograd.gradcheck(
         lambda weight: torch.func.functional_call(layer, {"weight": weight}, (x, w)), layer.weight
     )
+
+
+def test_the_spread_is_that_of_a_gaussian_blur():
+    images = torch.rand(2, 3, 24, 24, dtype=torch.float64)
+    blurred = gaussian(images.numpy(), (0, 0, 5, 5), truncate=1.4)[..., 7:-7, 7:-7]
+    np.testing.assert_allclose(spread(images), blurred.std(2, ddof=1).std(2, ddof=1))
 
 
 def test_diffgrad_follows_its_formula_in_pieces_too():

@@ -43,7 +43,7 @@ def test_held_out_pictures_are_evaluated_and_never_trained_on(photo_folder):
     training, examples = split(
         Collection(photo_folder), Progress(unreadable=[1]), RunSettings(hold_out_every=3)
     )
-    assert (training, examples) == (["2.png", "4.png", "5.png"], ["0.png", "3.png"])
+    assert (training, sorted(examples)) == (["2.png", "4.png", "5.png"], ["0.png", "3.png"])
 
 
 @pytest.fixture

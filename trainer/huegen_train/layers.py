@@ -26,8 +26,11 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     if not (is_small and x.is_cpu and weight.is_contiguous(memory_format=torch.channels_last) and size > 1):
         return F.conv2d(x, weight, bias, stride, size // 2)
     patches = F.pad(x, [size // 2] * 4).unfold(2, size, stride).unfold(3, size, stride)  # [B, I, H, W, k, k]
-    rows = patches.permute(0, 2, 3, 4, 5, 1).flatten(3)
-    return F.linear(rows, weight.permute(0, 2, 3, 1).flatten(1), bias).permute(0, 3, 1, 2)
+    # So the two swap roles: the weights are a row of pixels, and each patch is a 1x1 filter.
+    filters = patches.permute(0, 2, 3, 4, 5, 1).flatten(3).flatten(0, 2)[..., None, None]
+    y = F.conv2d(weight.permute(0, 2, 3, 1).flatten(1)[None, None].permute(0, 3, 1, 2), filters)
+    y = y.reshape(len(x), *patches.shape[2:4], len(weight)).contiguous()
+    return (y if bias is None else y + bias.to(y.dtype)).permute(0, 3, 1, 2)
 
 
 class Conv(nn.Conv2d):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from huegen.errors import ModelError, PictureError, SettingsError, require_choice
@@ -83,9 +84,9 @@ def split(data: Collection, progress: Progress, settings: RunSettings) -> tuple[
     usable = [(index, name) for index, name in enumerate(data.names) if index not in bad]
     training = [name for index, name in usable if not every or index % every]
     pool = [name for index, name in usable if every and index % every == 0] or training
-    count = settings.evaluation_pictures
-    chosen = sorted({index * len(pool) // count for index in range(count)})
-    return training, [pool[index] for index in chosen] * (2 if len(pool) == 1 else 1) if pool else []
+    # At random, since neighbours in name are often alike. One picture alone is its own target.
+    chosen = np.random.RandomState(0).permutation(len(pool))[: settings.evaluation_pictures]
+    return training, [pool[index] for index in chosen] * (2 if len(pool) == 1 else 1)
 
 
 def _scan(data: Collection) -> list[int]:

@@ -99,6 +99,7 @@ def spread(images: Tensor) -> Tensor:
     """[B, C]: the deviation over columns of the deviation over rows of the blurred picture."""
     offsets = torch.arange(BLUR_SIZE).to(images) - BLUR_SIZE // 2
     gaussian = (-offsets.square() / (2 * BLUR_SIGMA**2)).softmax(0)
-    blurred = images.unfold(2, BLUR_SIZE, 1) @ gaussian
-    blurred = blurred.unfold(3, BLUR_SIZE, 1) @ gaussian
+    identity = torch.eye(images.shape[-1]).to(images)
+    blur = identity.unfold(1, BLUR_SIZE, 1) @ gaussian  # [size, positions]: a band of shifted Gaussians
+    blurred = blur.T @ images @ blur
     return blurred.std(dim=2).std(dim=2)
