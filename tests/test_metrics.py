@@ -222,6 +222,13 @@ def test_a_generator_scores_as_its_saved_pictures_do(scored, golden_model, tmp_p
     assert drawn["Hellinger"]["value"] == pytest.approx(expected, abs=1e-3)
 
 
+def test_a_zip_scores_as_its_folder_does(scored, golden_model, tmp_path, photo_folder):
+    archive = shutil.make_archive(tmp_path / "set", "zip", photo_folder)
+    for source in (golden_model("histogan"), None):
+        zipped, plain = (scored(source or real, real, "--count", 4)[0] for real in (archive, photo_folder))
+        assert [score["value"] for score in zipped.values()] == [score["value"] for score in plain.values()]
+
+
 def test_a_run_folder_scores_as_its_export_does(scored, golden_model, tmp_path, photo_folder):
     run = folder_of(tmp_path / "run", range(2))  # its sample sheets
     shutil.copy(GOLDEN / "rehistogan" / "model_3.pt", run)

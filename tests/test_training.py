@@ -129,6 +129,20 @@ def test_a_killed_run_loses_only_its_last_steps(run, family, photo_folder, tmp_p
     assert not list(folder.rglob(".huegen*"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_the_workers_too_still_saves(stop, photo_folder, tmp_path):
+    arguments = command("histogan", photo_folder, tmp_path / "run", steps=10**6, save_every=10**6, workers=2)
+    program = [sys.executable, "-c", "from huegen_cli.train import main; main()", *arguments]
+    process, log = subprocess.Popen(program, start_new_session=True), tmp_path / "run" / "log.jsonl"
+    while not (log.exists() and log.stat().st_size):
+        assert process.poll() is None
+        time.sleep(0.05)
+    os.killpg(process.pid, stop)
+    assert process.wait(60) == 130
+    assert torch.load(*checkpoints_in(log.parent))["step"] == logged(log.parent)[-1][0]
+
+
 @every_family
 def test_a_full_disk_loses_only_the_last_steps(run, family, tmp_path):
     """A limit on the size of files fails a write halfway, as a full disk does."""

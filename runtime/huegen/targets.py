@@ -61,11 +61,13 @@ def read_targets(to: TargetLike, config: HistogramConfig) -> list[Target]:
         require(len(to) > 0, "the list of targets is empty. Give at least one.")
         return [target for item in to for target in read_targets(item, config)]
     if isinstance(to, str) and (named := _named_palettes(to)):
-        return [_of_picture(name, name, palette_picture(parse_hex(text, to)), config) for name, text in named]
+        return [
+            picture_target(name, name, palette_picture(parse_hex(text, to)), config) for name, text in named
+        ]
     if isinstance(to, np.ndarray) and _is_histogram(to, config):
         return _of_histograms("target", _checked("the target", to, config.shape))
     if not isinstance(to, str | os.PathLike):
-        return [_of_picture("target", "the target", cast(PictureLike, to), config)]
+        return [picture_target("target", "the target", cast(PictureLike, to), config)]
     path = Path(to)
     if os.path.isdir(path):
         if not (files := list_files(path, TARGET_SUFFIXES)):
@@ -76,7 +78,7 @@ def read_targets(to: TargetLike, config: HistogramConfig) -> list[Target]:
     if path.suffix.lower() == ".npy":
         return _of_histograms(path.stem, _checked(str(path), _map_array(path), config.shape))
     source = palette_picture(read_palette(path)) if path.suffix.lower() in PALETTE_SUFFIXES else path
-    return [_of_picture(path.stem, str(path), source, config)]
+    return [picture_target(path.stem, str(path), source, config)]
 
 
 def read_mix(to: TargetLike, config: HistogramConfig, weights: Sequence[float] | None = None) -> list[Target]:
@@ -134,7 +136,7 @@ def _of_histograms(name: str, stack: Floats) -> list[Target]:
     return [Target(name if len(stack) == 1 else f"{name}-{i}", found) for i, found in enumerate(stack)]
 
 
-def _of_picture(name: str, label: str, source: PictureLike, config: HistogramConfig) -> Target:
+def picture_target(name: str, label: str, source: PictureLike, config: HistogramConfig) -> Target:
     picture = as_picture(source, whole=False)
     if not (histogram := picture_histogram(picture, config)).any():
         raise PictureError(

@@ -89,7 +89,9 @@ class Pictures:
         return as_batch(squares, channels, self.device)
 
     def close(self) -> None:
-        self._chunks = iter(())  # which ends the workers
+        """At the exit, workers that are left would be sent SIGTERM and waited for, and they ignore it."""
+        if end_workers := getattr(self._chunks, "_shutdown_workers", None):
+            end_workers()
 
 
 def _leave_signals_to_the_loop(_: int) -> None:

@@ -27,7 +27,7 @@ def evaluate(
     source: Annotated[
         Path, typer.Argument(help="A folder of pictures, a model, a run folder or a checkpoint.")
     ],
-    reference: Annotated[Path | None, typer.Argument(help="A folder of real pictures.")] = None,
+    reference: Annotated[Path | None, typer.Argument(help="A folder or zip of real pictures.")] = None,
     to: Annotated[
         list[str] | None,
         typer.Option(help=f"{options.TARGET_HELP} May be repeated. A model's default is the reference."),
@@ -73,7 +73,8 @@ def evaluate(
     from huegen_train import metrics
 
     real = metrics.from_folder(reference, count=reference_count, seed=seed) if reference else None
-    if source.is_dir() and not any(source.glob("*.pt")):  # a run folder holds sample sheets too
+    is_run = source.is_dir() and any(source.glob("*.pt"))  # which holds sample sheets too
+    if source.suffix.lower() == ".zip" or (source.is_dir() and not is_run):
         require(photos is None, f"{source}: is a folder of pictures, not a model. Leave out --photos.")
         samples = metrics.from_folder(source, to or [], count=count, seed=seed)
     else:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from huegen.errors import LossWarning, VideoError, require
+from huegen.errors import LossWarning, VideoError
 from huegen.processes import thread_count
 from huegen.video.options import VideoOptions
 from huegen.video.planes import Layout
@@ -25,7 +25,7 @@ _ENCODERS: dict[str, tuple[str, dict[str, str]]] = {
 }
 _MASTERING = {"prores": "mov", "ffv1": "matroska"}  # whoever brings one wants it back, in its usual container
 _PUBLIC_TAGS = {
-    *("title", "artist", "author", "album", "copyright", "description", "comment", "genre", "keywords"),
+    *("title", "artist", "author", "album", "copyright", "description", "genre", "keywords"),
     *("date", "creation_time", "creationdate", "make", "model", "software", "language", "timecode"),
 }
 _CONTAINER_TAGS = {"major_brand", "minor_version", "compatible_brands", "encoder", "duration"}
@@ -66,7 +66,8 @@ class Sink:
 
     def _choose_encoder(self) -> tuple[Any, dict[str, str]]:
         av, own, held = self._source.av, self._source.decoder.name, self._container.supported_codecs
-        is_master = _MASTERING.get(own) == self._container.format.name and self._options.crf is None
+        is_tuned = self._options.crf is not None or self._options.preset is not None
+        is_master = _MASTERING.get(own) == self._container.format.name and not is_tuned
         keeps_own = is_master or (own == "hevc" and self._source.layout.bits > 8)  # few play 10-bit H.264
         usual = [own] * keeps_own + ["prores", "ffv1"] * self._source.layout.has_alpha + ["h264", "vp9"]
         codec = self._options.codec or next(name for name in usual if _ENCODERS[name][0] in held)
@@ -84,9 +85,8 @@ class Sink:
             "preset": self._options.preset,
         }
         for key in filter(given.get, given):
-            require(
-                key in settings, f"{self._name}: {codec} has no {key}. Leave it out, or name another codec."
-            )
+            if key not in settings:
+                raise VideoError(f"{self._name}: {codec} has no {key}. Leave it out, or name another codec.")
         chosen = {key: given.get(key) or value for key, value in settings.items()}
         return encoder, {key: value for key, value in chosen.items() if value}
 

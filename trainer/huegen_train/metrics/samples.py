@@ -3,8 +3,8 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,11 @@ from huegen.histogram_config import HistogramConfig
 from huegen.imagefiles.formats import PICTURE_SUFFIXES
 from huegen.model import RECOLOURING, Model
 from huegen.picture import Picture, as_picture
-from huegen.targets import TARGET_SUFFIXES, Target, read_targets
+from huegen.targets import TARGET_SUFFIXES, Target, picture_target, read_targets
 from huegen.tasks import seeded
+from huegen_train.collection import Collection
 
+_Opener = Callable[[Path], Picture]
 GENERATED = 50_000  # the count behind most published FIDs
 _PICTURES, _TARGETS = range(2)  # a seed's random streams, so that no photo is its own target by design
 
@@ -44,14 +46,14 @@ def from_folder(
     folder: PathLike, to: Sequence[PathLike] = (), *, count: int | None = None, seed: int = 0
 ) -> Samples:
     """A folder's pictures, or `count` of them at random. Several targets are matched to them by name."""
-    files, protocol = _listed(Path(folder), count, seed)
+    files, open_file, protocol = _listed(Path(folder), count, seed)
     config = HistogramConfig()
     targets = _Targets(to, config)
     matches = targets.named_as(files, Path(folder)) if len(targets) > 1 else [0] * len(files)
 
     def read(index: int) -> Sample:
         wanted = targets.read(matches[index]).histogram if to else None
-        return Sample(as_picture(files[index], whole=False), wanted)
+        return Sample(open_file(files[index]), wanted)
 
     return Samples(len(files), read, protocol | targets.protocol, config)
 
@@ -96,63 +98,73 @@ def from_model(
 
     require(photos is not None, f"{model.path}: recolours photos. Add --photos FOLDER.")
     assert photos is not None
-    files, listing = _listed(Path(photos), count, seed)
+    files, open_file, listing = _listed(Path(photos), count, seed)
 
     def recolour(index: int) -> Sample:
-        target, photo = target_of(index), as_picture(files[index], whole=False)
+        target, photo = target_of(index), open_file(files[index])
         return Sample(model.recolor(photo, target, seed=seed), target.histogram, photo)
 
     return Samples(len(files), recolour, listing | {"photos": str(photos)} | protocol, config)
 
 
-def _listed(folder: Path, count: int | None, seed: int) -> tuple[list[Path], dict[str, Any]]:
-    if not folder.is_dir():
-        raise FileError(f"{folder}: is not a folder. Give a folder of pictures.")
-    files, others = _walked(folder, PICTURE_SUFFIXES)
+def _listed(folder: Path, count: int | None, seed: int) -> tuple[list[Path], _Opener, dict[str, Any]]:
+    if not (folder.is_dir() or is_zip(folder)):
+        raise FileError(f"{folder}: is not a folder. Give a folder or zip of pictures.")
+    files, others, open_file = _walked(folder, PICTURE_SUFFIXES)
     protocol: dict[str, Any] = {
         "source": str(folder),
         "found": len(files),
         "skipped": sorted(path.relative_to(folder).as_posix() for path in others),
     }
     if count is None:
-        return files, protocol
+        return files, open_file, protocol
     require(
         1 <= count <= len(files), f"{folder}: holds {len(files)} pictures, not {count}. Change the count."
     )
     # Not the first ones, which would all come from the first subfolders.
     chosen = np.sort(seeded(seed, _PICTURES).permutation(len(files))[:count])
-    return [files[index] for index in chosen], protocol | {"seed": seed}
+    return [files[index] for index in chosen], open_file, protocol | {"seed": seed}
 
 
-def _walked(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], list[Path]]:
+def _walked(folder: Path, suffixes: Sequence[str]) -> tuple[list[Path], list[Path], _Opener]:
+    """The files with these suffixes, the others, and what opens a picture. A zip counts as a folder."""
+    if is_zip(folder):
+        archive = Collection(folder)
+        names = {folder / name.lstrip("/"): name for name in archive.names}
+        return list(names), [], lambda file: archive.read(names[file])
     unreadable: list[FileError] = []
     files, others = walk(folder, suffixes, unreadable.append)
     if unreadable:
         raise unreadable[0]
     if not files:
         raise PictureError(f"{folder}: holds no pictures. Choose another folder.")
-    return files, others
+    return files, others, partial(as_picture, whole=False)
 
 
 class _Targets:
     """A folder's pictures are read on demand, since a whole dataset's histograms take gigabytes."""
 
     def __init__(self, to: Sequence[PathLike], config: HistogramConfig) -> None:
-        self._items: list[Path | Target] = []
+        self._items: list[Callable[[], Target] | Target] = []
         self._names: list[str] = []
         for given in to:
-            if not os.path.isdir(given):
+            if not (os.path.isdir(given) or is_zip(Path(given))):
                 self._add(read_targets(given, config), Path())
                 continue
-            for file in _walked(Path(given), TARGET_SUFFIXES)[0]:
+            files, _, open_file = _walked(Path(given), TARGET_SUFFIXES)
+            for file in files:
                 name = file.relative_to(given)
                 if file.suffix.lower() in PICTURE_SUFFIXES:
-                    self._items.append(file)
+                    self._items.append(partial(_target_of, file, open_file, config))
                     self._names.append(_stem(name))
                 else:
                     self._add(read_targets(file, config), name.parent)
-        self.read = lru_cache(maxsize=64)(lambda index: read_targets(self._items[index], config)[0])
+        self.read = lru_cache(maxsize=64)(self._read)
         self.protocol = {"to": [str(given) for given in to], "targets": len(self)} if to else {}
+
+    def _read(self, index: int) -> Target:
+        item = self._items[index]
+        return item if isinstance(item, Target) else item()
 
     def __len__(self) -> int:
         return len(self._items)
@@ -173,6 +185,14 @@ class _Targets:
                 "Give one target for all pictures, or one of the same name for each.",
             )
         return [places[name][0] for name in names]
+
+
+def is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip" and os.path.isfile(path)
+
+
+def _target_of(file: Path, open_file: _Opener, config: HistogramConfig) -> Target:
+    return replace(picture_target(file.stem, str(file), open_file(file), config), picture=None)
 
 
 def _stem(name: Path) -> str:
