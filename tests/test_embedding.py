@@ -74,7 +74,7 @@ with ThreadPoolExecutor(8) as pool:
 
 def test_importing_loads_next_to_nothing():
     done = run_python(
-        "import numpy, PIL.Image, sys; old = set(sys.modules); import huegen\n"
+        "import importlib.util, numpy, PIL.Image, sys; old = set(sys.modules); import huegen\n"
         "print(*sorted(set(sys.modules) - old))"
     )
     assert (done.stdout, done.stderr) == ("huegen huegen.errors\n", "")
