@@ -80,6 +80,12 @@ def test_changed_data_is_told_and_a_file_that_goes_bad_is_passed_over(run, odd_f
     assert "cut.jpg" in capsys.readouterr().err
 
 
+def test_a_run_inside_its_data_does_not_learn_its_own_samples(run, odd_folder, capsys):
+    for steps in (1, 2):
+        run(name="data/run", data=odd_folder, steps=steps)
+    assert "other pictures" not in capsys.readouterr().err
+
+
 def test_data_without_pictures_is_refused(run, tmp_path):
     (data := tmp_path / "data").mkdir()
     with pytest.raises(huegen.PictureError, match="holds no pictures"):

@@ -59,11 +59,11 @@ def walk(
     return sorted(wanted), others
 
 
-def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+def list_files(folder: Path, suffixes: Collection[str], skip: Path | None = None) -> list[Path]:
     def fail(error: FileError) -> None:
         raise error
 
-    return walk(folder, suffixes, fail)[0]
+    return walk(folder, suffixes, fail, skip)[0]
 
 
 def file_digest(path: Path) -> str:

@@ -25,7 +25,7 @@ _CHUNK = 256
 
 
 class Collection:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, skip: Path | None = None) -> None:
         self.path, self._is_zip = path, not path.is_dir()
         self._archive = PerProcess(partial(zipfile.ZipFile, path))  # forks would share one position in it
         if self._is_zip:
@@ -41,7 +41,7 @@ class Collection:
         else:
             self._sizes = {
                 file.relative_to(path).as_posix(): file.stat().st_size if file.exists() else 0
-                for file in list_files(path, PICTURE_SUFFIXES)
+                for file in list_files(path, PICTURE_SUFFIXES, skip)
             }
         self.names = sorted(self._sizes, key=PurePosixPath)
         if not self.names:

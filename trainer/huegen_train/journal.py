@@ -16,6 +16,7 @@ from huegen.files import atomic_path, cause
 from huegen.picture import Picture
 from huegen.sheets import contact_sheet
 from huegen_train.family import SHEET_COLUMNS
+from huegen_train.runs import SAMPLES
 
 LOG = "log.jsonl"
 
@@ -54,7 +55,7 @@ class Journal:
         tiles = [tile for row in rows for tile in row[:SHEET_COLUMNS, :3].nan_to_num().clamp(0, 1)]
         pictures = [Picture(tile.permute(1, 2, 0).float().numpy(force=True)) for tile in tiles]
         sheet = contact_sheet(pictures, len(tiles) // len(rows))
-        sheet.save(path := self._run / "samples" / f"{step:08}.png")
+        sheet.save(path := self._run / SAMPLES / f"{step:08}.png")
         with self._writing():
             image = Summary.Image(
                 height=sheet.height, width=sheet.width, encoded_image_string=path.read_bytes()

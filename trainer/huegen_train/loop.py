@@ -50,7 +50,7 @@ def train(
     """
     require_choice("the family", family, FAMILIES)
     with joined(device) as processes, ExitStack() as held:
-        collection = Collection(data)
+        collection = Collection(data, skip=run / runs.SAMPLES)
 
         def begin() -> Plan:
             is_locked = run.exists() and held.enter_context(runs.exclusive(run)) is None

@@ -12,7 +12,7 @@ from huegen.errors import FileError
 from huegen.files import DRAFT_PREFIX, cause
 from huegen_train.checkpoints import Checkpoint, checkpoints_in, step_path
 
-BEST = "best.pt"
+BEST, SAMPLES = "best.pt", "samples"
 # The system frees the lock of a killed run once its workers have noticed, which takes up to five seconds.
 LOCK_WAIT = 6.0
 
@@ -27,8 +27,9 @@ def exclusive(run: Path) -> Iterator[None]:
     except OSError as error:
         raise FileError(f"{run}: cannot be written ({cause(error)}). Choose another --out.") from error
     with held:
-        for draft in run.rglob(f"{DRAFT_PREFIX}*"):  # of a run that was killed while it wrote
-            shutil.rmtree(draft, ignore_errors=True)
+        for folder in (run, run / SAMPLES):
+            for draft in folder.glob(f"{DRAFT_PREFIX}*"):  # of a run that was killed while it wrote
+                shutil.rmtree(draft, ignore_errors=True)
         yield
 
 
