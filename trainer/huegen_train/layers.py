@@ -23,7 +23,8 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     """Padded to keep the size. On a small map, oneDNN reorders the weights longer than it uses them."""
     size = weight.shape[-1]
     is_small = x.shape[2] * x.shape[3] <= SMALL_MAP * stride**2
-    if not (is_small and x.is_cpu and weight.is_contiguous(memory_format=torch.channels_last) and size > 1):
+    suits = is_small and size > 1 and x.is_cpu and weight.is_contiguous(memory_format=torch.channels_last)
+    if not suits or torch.compiler.is_compiling():  # compiled, the backward pass of this corrupts memory
         return F.conv2d(x, weight, bias, stride, size // 2)
     patches = F.pad(x, [size // 2] * 4).unfold(2, size, stride).unfold(3, size, stride)  # [B, I, H, W, k, k]
     # So the two swap roles: the weights are a row of pixels, and each patch is a 1x1 filter.
