@@ -36,6 +36,11 @@ class Transfer:
             f"a pyramid needs 1 <= swapped levels <= levels <= 16, got {self.swapped} and {self.levels}.",
         )
 
+    @classmethod
+    def of(cls, choice: "Transfer | str | None") -> "Transfer":
+        """From a method's name, or from nothing for the default."""
+        return choice if isinstance(choice, Transfer) else cls(choice or "grid")
+
     def apply(self, photo: Picture, prediction: Prediction, strength: float = 1.0) -> Picture:
         if self.method == "pyramid":
             return self._swap_levels(photo, prediction.after, strength)

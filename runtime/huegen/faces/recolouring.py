@@ -55,8 +55,7 @@ class Faces:
     def _redrawn_region(
         self, square: Square, network: Network, mixes: Mixes, controls: Controls
     ) -> Iterator[Picture]:
-        transfer = controls.transfer or "grid"
-        transfer = Transfer(transfer) if isinstance(transfer, str) else transfer
+        transfer = Transfer.of(controls.transfer)
         crop = Picture(square.sample(self._photo.pixels, _crop_size(network)), self._photo.profile)
         region, box = self._region(square), square.box(self._photo.pixels.shape)
         visible = square.laid_back(self._visibility(square, crop.pixels), box).clip(0, 1)

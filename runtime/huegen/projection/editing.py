@@ -137,8 +137,7 @@ class Projection:
 
     def _carry_over(self, drawn: Iterator[Floats], source: PictureLike, edit: Edit) -> Iterator[Picture]:
         """Only the change is carried over, so what the projection missed does not reach the photo."""
-        chosen = edit.transfer or "grid"
-        transfer = Transfer(chosen) if isinstance(chosen, str) else chosen
+        transfer = Transfer.of(edit.transfer)
         photo, size = as_still(source), self.network.metadata.size
         seen = seen_at(photo, size)
         if np.sqrt(np.mean((thumbnail_of(seen) - self._fit.thumbnail) ** 2)) > SAME_PHOTO:

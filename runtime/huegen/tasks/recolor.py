@@ -29,8 +29,7 @@ def recolor(network: Network, photo: Picture, mixes: Mixes, controls: Controls) 
         not (controls.keep_skin or controls.match_tone),
         f"{network.path}: only a look model can keep skin or match tone. Use the bundled model.",
     )
-    transfer = controls.transfer or "grid"
-    transfer = Transfer(transfer) if isinstance(transfer, str) else transfer
+    transfer = Transfer.of(controls.transfer)
     mask = controls.mask_over(photo)
     shapes = network.metadata.shapes
     channels, height, width = shapes["image"]
